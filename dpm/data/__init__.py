@@ -1,0 +1,1 @@
+"""Images, data sets, detections and the files that hold them."""

@@ -1,0 +1,36 @@
+"""Geometry of boxes: rows of 0-based, half-open `x1, y1, x2, y2`."""
+
+import numpy as np
+
+
+def sizes(boxes: np.ndarray) -> np.ndarray:
+    """Width and height: (..., 4) to (..., 2)."""
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def centres(boxes: np.ndarray) -> np.ndarray:
+    """Centre x and y: (..., 4) to (..., 2)."""
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    """(..., 4) to (...)."""
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def clipped(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
+    """The boxes cut to the image. One that lies outside it is left with no area."""
+    return np.clip(boxes, 0, [width, height, width, height])
+
+
+def intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Shared area, box by box. The leading axes broadcast."""
+    width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
+    height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union, box by box. `iou(a[:, None], b)` gives every pair."""
+    shared = intersection(first, second)
+    return shared / np.maximum(areas(first) + areas(second) - shared, np.finfo(np.float32).tiny)

@@ -1,0 +1,69 @@
+"""Labelled images, whatever layout they were read from."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dpm.data.images import read_image
+from dpm.errors import DpmError
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One image and its n objects, in the pixels of the upright image."""
+
+    name: str
+    """Unique in its data set; the image's id in results files."""
+    image: Path
+    boxes: np.ndarray
+    """(n, 4) float64: 0-based, half-open x1, y1, x2, y2."""
+    labels: np.ndarray
+    """(n,) str. An ignore region that belongs to no class has the label ""."""
+    difficult: np.ndarray
+    """(n,) bool: neither a positive nor a negative, neither found nor missed."""
+
+    def read(self) -> np.ndarray:
+        """The upright pixels that the boxes refer to: (height, width, 3) uint8."""
+        return read_image(self.image)
+
+    def objects(self, label: str) -> tuple[np.ndarray, np.ndarray]:
+        """The boxes of one class, classless ignore regions included, and which are difficult."""
+        chosen = (self.labels == label) | (self.labels == "")
+        return self.boxes[chosen], self.difficult[chosen]
+
+    @property
+    def fingerprint(self) -> str:
+        """Recognises the image file wherever it is moved to, without revealing its name."""
+        size = self.image.stat().st_size if self.image.is_file() else 0
+        return hashlib.blake2b(f"{self.image.name!a}:{size}".encode(), digest_size=5).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The samples of one split, or of a whole data set that has no splits."""
+
+    path: Path
+    samples: tuple[Sample, ...]
+    split: str | None = None
+    """None where the data set has no splits."""
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self.samples)
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """The number of boxes of each class, by name."""
+        counts = Counter(label for sample in self for label in sample.labels.tolist() if label)
+        return dict(sorted(counts.items()))
+
+    def require_class(self, label: str) -> None:
+        if label not in (classes := self.classes):
+            known = ", ".join(classes) or "none"
+            raise DpmError(f"{self.path}: no class {label!r}; its classes are: {known}")

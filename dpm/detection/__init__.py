@@ -1,0 +1,1 @@
+"""Star matching, box prediction, suppression and the `Detector`."""

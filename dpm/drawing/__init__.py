@@ -1,0 +1,1 @@
+"""Pictures of detections, models, data sets and curves."""

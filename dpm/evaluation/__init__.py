@@ -1,0 +1,1 @@
+"""Matching to ground truth, precision/recall curves and average precision."""

@@ -1,0 +1,1 @@
+"""The HOG pyramid, and the mappings between pixels, cells and levels."""

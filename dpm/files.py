@@ -1,0 +1,35 @@
+"""Writing files without losing anything."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dpm.errors import DpmError
+
+_UNSAFE_IN_NAMES = frozenset('<>:"/\\|?*%')
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` only once it is complete."""
+    draft = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise DpmError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+def file_stem(label: str) -> str:
+    """A class name as one harmless file name. Different names stay different."""
+    return "".join(
+        "".join(f"%{byte:02X}" for byte in letter.encode())
+        if letter in _UNSAFE_IN_NAMES or not letter.isprintable() or (letter == "." and at == 0)
+        else letter
+        for at, letter in enumerate(label)
+    )

@@ -1,0 +1,1 @@
+"""The model type, its file format and the voc-release5 import."""

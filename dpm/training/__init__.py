@@ -1,0 +1,1 @@
+"""Latent SVM training with hard-negative mining."""

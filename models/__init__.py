@@ -1,0 +1,1 @@
+"""The bundled models, installed as the package `dpm_models`."""
