@@ -1,13 +1,35 @@
 """What a detector found in one image."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+
+from dpm.errors import DpmError
+
+_COLUMNS = ("xyxy", "score", "confidence", "label", "component", "parts")
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One row of `Detections`, in plain Python values. `parts` has no padding."""
+
+    label: str
+    score: float
+    confidence: float
+    box: tuple[float, float, float, float]
+    component: int
+    parts: list[list[float]]
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Parallel arrays with one row per detection, the most confident first."""
+    """Parallel arrays with one row per detection, the most confident first.
+
+    An integer index gives a `Detection`, as does iterating. A slice, a mask or a list of
+    indices gives `Detections`: `found[found.label == "car"]`.
+    """
 
     xyxy: np.ndarray
     """(n, 4) float64: 0-based, half-open x1, y1, x2, y2, in pixels of the upright image."""
@@ -19,10 +41,57 @@ class Detections:
     """(n,) str."""
     component: np.ndarray
     """(n,) int: which of its model's components matched."""
-    parts: np.ndarray
+    parts: np.ndarray = field(repr=False)
     """(n, most parts of any model, 4) float64, unclipped. NaN where a model has fewer."""
     image_size: tuple[int, int]
     """Width and height."""
+    image: np.ndarray | None = field(default=None, repr=False)
+    """(height, width, 3) uint8: the picture that a notebook shows the boxes on."""
+
+    def __post_init__(self) -> None:
+        n = len(self)
+        shapes = {"xyxy": (n, 4), "parts": (n, *self.parts.shape[1:2], 4)}
+        for name in _COLUMNS:
+            shape, expected = getattr(self, name).shape, shapes.get(name, (n,))
+            if shape != expected:
+                raise DpmError(f"with {n} scores, {name} must have shape {expected}, not {shape}")
 
     def __len__(self) -> int:
         return len(self.score)
+
+    def __iter__(self) -> Iterator[Detection]:
+        return map(self._row, range(len(self)))
+
+    def __getitem__(self, index: int | slice | list[int] | np.ndarray) -> Any:
+        if isinstance(index, int | np.integer):
+            return self._row(index)
+        return replace(self, **{name: getattr(self, name)[index] for name in _COLUMNS})
+
+    def to_supervision(self, classes: Sequence[str] | None = None) -> Any:
+        """As `supervision.Detections`. `class_id` indexes `classes`, or the sorted labels here."""
+        import supervision
+
+        labels = self.label.tolist()
+        classes = sorted(set(labels)) if classes is None else list(classes)
+        return supervision.Detections(
+            xyxy=self.xyxy,
+            confidence=self.confidence,
+            class_id=np.array([classes.index(label) for label in labels], int),
+            data={"class_name": self.label},
+        )
+
+    def _row(self, at: int | np.integer) -> Detection:
+        parts = self.parts[at]
+        return Detection(
+            label=str(self.label[at]),
+            score=float(self.score[at]),
+            confidence=float(self.confidence[at]),
+            box=tuple(self.xyxy[at].tolist()),
+            component=int(self.component[at]),
+            parts=parts[~np.isnan(parts[:, 0])].tolist(),
+        )
+
+    def _repr_jpeg_(self) -> bytes | None:
+        from dpm.drawing.detections import preview_jpeg
+
+        return None if self.image is None else preview_jpeg(self.image, self)
