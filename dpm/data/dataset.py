@@ -3,13 +3,23 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from dpm.data.images import read_image
 from dpm.errors import DpmError
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something amiss in a data set, and what was done about it."""
+
+    message: str
+    """One line that starts with the file."""
+    broken: bool = False
+    """Whether the file is unusable, and not merely suspect."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +35,15 @@ class Sample:
     """(n,) str. An ignore region that belongs to no class has the label ""."""
     difficult: np.ndarray
     """(n,) bool: neither a positive nor a negative, neither found nor missed."""
+    image_id: int | str | None = None
+    """The image's id in a COCO file. None in the other layouts."""
+    fault: str | None = None
+    """Why the boxes cannot be paired with the image's pixels, which `read` then withholds."""
 
     def read(self) -> np.ndarray:
         """The upright pixels that the boxes refer to: (height, width, 3) uint8."""
+        if self.fault:
+            raise DpmError(self.fault)
         return read_image(self.image)
 
     def objects(self, label: str) -> tuple[np.ndarray, np.ndarray]:
@@ -44,12 +60,15 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The samples of one split, or of a whole data set that has no splits."""
+    """The samples of one split, or of a whole data set."""
 
     path: Path
     samples: tuple[Sample, ...]
     split: str | None = None
-    """None where the data set has no splits."""
+    """None where the whole data set was read."""
+    category_ids: dict[str, int] = field(default_factory=dict)
+    """Each class's id in a COCO file. Empty in the other layouts."""
+    problems: tuple[Problem, ...] = ()
 
     def __len__(self) -> int:
         return len(self.samples)

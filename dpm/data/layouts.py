@@ -1,0 +1,106 @@
+"""Recognising a data set from its path, and loading it."""
+
+import logging
+import re
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from dpm.data.annotations import Findings, Layout, Reader, describe_fault, subfolders
+from dpm.data.coco import find_coco
+from dpm.data.dataset import Dataset
+from dpm.data.imglab import find_imglab
+from dpm.data.pairing import pair_with_images
+from dpm.data.voc import find_voc
+from dpm.data.yolo import find_yolo
+from dpm.errors import DpmError
+
+_TRAINVAL, _TRAIN, _VAL, _TEST = "trainval", "train(ing)?", "val(id|idation)?", "test(ing)?"
+_MOST_WARNINGS = 3
+
+
+def load_dataset(path: str | PathLike[str], split: str | None = None) -> Dataset:
+    """Read one split, or everything, of a VOC, COCO, YOLO or dlib imglab data set.
+
+    A broken annotation file is an error. Lesser faults are logged, and kept in `problems`.
+    """
+    dataset = read_leniently(Path(path), find_layout(Path(path)), split)
+    if broken := [problem for problem in dataset.problems if problem.broken]:
+        more = f" (and {len(broken) - 1} more, which `dpm check` lists)" if broken[1:] else ""
+        raise DpmError(broken[0].message + more)
+    if not dataset.samples:
+        cause = f" ({dataset.problems[0].message})" if dataset.problems else ""
+        raise DpmError(f"{path}: no labelled images in {split or 'the data set'}{cause}")
+    log = logging.getLogger("dpm")
+    for problem in dataset.problems[:_MOST_WARNINGS]:
+        log.warning(problem.message)
+    if untold := dataset.problems[_MOST_WARNINGS:]:
+        log.warning(f"{path}: {len(untold)} more problems, which `dpm check` lists")
+    return dataset
+
+
+def default_split(path: str | PathLike[str], purpose: Literal["train", "test"]) -> str | None:
+    """The split to train or to evaluate on. None if the data set has no such split."""
+    splits = find_layout(Path(path)).splits
+    if purpose == "test":
+        return _named(splits, _TEST, _VAL)
+    if _named(splits, _TEST):
+        return _named(splits, _TRAINVAL, _TRAIN)
+    return _named(splits, _TRAIN, _TRAINVAL)  # Evaluation will use val, so spare it.
+
+
+def read_leniently(path: Path, layout: Layout, split: str | None = None) -> Dataset:
+    """Whatever can be read, with the broken files among its `problems`."""
+    if split is not None and split not in layout.splits:
+        known = f"its splits are: {', '.join(layout.splits)}" if layout.splits else "it has none"
+        raise DpmError(f"{path}: no split {split!r}; {known}")
+    findings = Findings()
+    annotations = []
+    with findings.reading(path):
+        annotations = list(layout.read(split, findings))
+    samples = pair_with_images(annotations, findings)
+    return Dataset(path, samples, split, findings.category_ids, tuple(findings.problems))
+
+
+def find_layout(path: Path) -> Layout:
+    """Looks at names and at the first bytes of files, so that nothing large is parsed twice."""
+    try:
+        path.stat()
+        layout = _find_here(path) or _find_in_split_folders(path)
+    except OSError as error:
+        raise DpmError(describe_fault(error.filename or path, error)) from error
+    if layout is None:
+        raise DpmError(
+            f"{path}: no data set here, in annotations/ or in train/, valid/ and test/; "
+            "the known layouts are a folder of VOC XML files (in Annotations/ or beside the "
+            "images), COCO JSON, YOLO text with a data.yaml, and dlib imglab XML"
+        )
+    return layout
+
+
+def _find_here(path: Path) -> Layout | None:
+    return find_yolo(path) or find_imglab(path) or find_voc(path) or find_coco(path)
+
+
+def _find_in_split_folders(path: Path) -> Layout | None:
+    """As Roboflow exports: a small data set in each of train/, valid/ and test/."""
+    layouts = {
+        folder.name: layout
+        for name, folder in subfolders(path).items()
+        if _named([name], _TRAINVAL, _TRAIN, _VAL, _TEST) and (layout := _find_here(folder))
+    }
+    readers: dict[str | None, Reader] = {
+        split: partial(layout.read, None) for split, layout in layouts.items()
+    }
+    names = sorted({layout.name for layout in layouts.values()})
+    return Layout(" and ".join(names), readers) if layouts else None
+
+
+def _named(splits: list[str], *words: str) -> str | None:
+    """The split with the plainest name that holds the first word found, as val2017 holds val."""
+    for word in words:
+        pattern = re.compile(rf"(?<![a-z]){word}(?![a-z])", re.IGNORECASE)
+        if found := list(filter(pattern.search, splits)):
+            return min(found, key=len)
+    return None
