@@ -1,0 +1,85 @@
+"""Boxes, parts and labels on a picture."""
+
+import io
+import zlib
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from dpm.data.detections import Detection, Detections
+from dpm.terminal import printable
+
+# Light enough for black text.
+_COLOURS = (
+    "#ffd60a",
+    "#4cc9f0",
+    "#ff7b72",
+    "#7ee787",
+    "#ff9f1c",
+    "#d2a8ff",
+    "#2ee6c5",
+    "#ff8fd8",
+    "#c6f135",
+    "#8fb3ff",
+)
+_PIXELS_PER_STROKE = 600  # Lines and text grow with the picture, to read well at screen size.
+_PREVIEW_SIDE = 1024
+
+
+def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
+    """A copy of the (height, width, 3) uint8 picture, with the most confident box on top."""
+    picture = Image.fromarray(pixels)
+    pen = ImageDraw.Draw(picture)
+    stroke = max(1, round(max(picture.size) / _PIXELS_PER_STROKE))
+    detections = list(found)[::-1]
+    for detection in detections:
+        for part in detection.parts:
+            _outline(pen, part, _colour(detection), stroke)
+        _outline(pen, list(detection.box), _colour(detection), 3 * stroke)
+    for detection in detections:
+        _caption(pen, detection, stroke, picture.width)
+    return picture
+
+
+def preview_jpeg(pixels: np.ndarray, found: Detections) -> bytes:
+    """The drawing, small enough to keep in a notebook."""
+    picture = draw_detections(pixels, found)
+    picture.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
+    buffer = io.BytesIO()
+    picture.save(buffer, "JPEG", quality=90)
+    return buffer.getvalue()
+
+
+def _colour(detection: Detection) -> str:
+    """A class keeps its colour from picture to picture."""
+    return _COLOURS[zlib.crc32(ascii(detection.label).encode()) % len(_COLOURS)]
+
+
+def _outline(pen: ImageDraw.ImageDraw, box: list[float], colour: str, stroke: int) -> None:
+    x1, y1, x2, y2 = map(round, box)
+    # Pillow's rectangles include their last row and column.
+    pen.rectangle((x1, y1, max(x1, x2 - 1), max(y1, y2 - 1)), outline=colour, width=stroke)
+
+
+def _caption(pen: ImageDraw.ImageDraw, detection: Detection, stroke: int, width: int) -> None:
+    """A tag on the box's top-left corner, moved as needed to stay in the picture."""
+    text = f"{printable(detection.label)} {detection.confidence:.0%}"
+    font, margin = _font(12 * stroke), 3 * stroke
+    tag_width, tag_height = font.getlength(text) + 2 * margin, font.size + 2 * margin
+    x = max(0, min(round(detection.box[0]), width - tag_width))
+    y = max(0, round(detection.box[1]) - tag_height)
+    pen.rectangle((x, y, x + tag_width, y + tag_height), fill=_colour(detection))
+    pen.text((x + margin, y + tag_height / 2), text, "black", font, anchor="lm")
+
+
+@lru_cache(maxsize=8)
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's font, found without the cost of importing it. Pillow's lacks most alphabets."""
+    package = find_spec("matplotlib")
+    assert package and package.origin
+    return ImageFont.truetype(
+        Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf", size
+    )

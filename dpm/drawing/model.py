@@ -1,0 +1,97 @@
+"""A model's picture: the root, the parts and their deformation costs, for each component."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from dpm.errors import DpmError
+from dpm.files import replacing
+from dpm.model.star import PART_SIZE, Component, Model
+from dpm.terminal import printable
+
+_ORIENTATIONS = 9
+_PANELS = ("root", "parts", "deformation cost")
+_PANEL_INCHES = 2.4
+_WHITE_COST = 0.5
+_FILE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+
+
+def model_png(model: Model) -> bytes:
+    buffer = io.BytesIO()
+    _figure(model).savefig(buffer, format="png")
+    return buffer.getvalue()
+
+
+def save_model_picture(model: Model, path: Path) -> None:
+    if path.suffix.lower() not in _FILE_SUFFIXES:
+        raise DpmError(f"{path}: the picture's name must end in {', '.join(_FILE_SUFFIXES)}")
+    with replacing(path) as draft:
+        _figure(model).savefig(draft)
+
+
+def _figure(model: Model) -> Figure:
+    """A column per component, all at one scale. Coordinates are root cells, y downwards."""
+    rows, columns = np.array([component.root.shape[:2] for component in model.components]).T
+    inches_per_cell = _PANEL_INCHES / max(rows.max(), columns.max())
+    width = columns.sum() * inches_per_cell + 0.15 * len(columns) + 0.4
+    height = len(_PANELS) * max(rows.max() * inches_per_cell, 1.3) + 0.9
+    figure = Figure((width, height), dpi=110, layout="constrained")
+    figure.suptitle(printable(model.label), parse_math=False)
+    grid = figure.subplots(len(_PANELS), len(columns), squeeze=False, width_ratios=columns)
+    for number, component in enumerate(model.components):
+        panels = grid[:, number]
+        _draw_component(component, *panels)
+        panels[0].set_title(f"component {number}", fontsize=9)
+        for axes in panels:
+            axes.set(xlim=(0, columns[number]), ylim=(rows[number], 0), xticks=[], yticks=[])
+            axes.set(aspect="equal", facecolor="black")
+    for axes, title in zip(grid[:, 0], _PANELS, strict=True):
+        axes.set_ylabel(title, fontsize=9)
+    return figure
+
+
+def _draw_component(component: Component, root: Axes, parts: Axes, costs: Axes) -> None:
+    strengths = _edge_strengths(component.root)
+    root.add_collection(_strokes(strengths, (0, 0), cell=1))
+    side = PART_SIZE / 2  # Part cells are half as large.
+    for (x, y), strengths, deformation in zip(
+        component.anchors / 2, _edge_strengths(component.parts), component.deformation, strict=True
+    ):
+        parts.add_collection(_strokes(strengths, (x, y), cell=0.5))
+        extent = (x, x + side, y + side, y)
+        costs.imshow(_costs(deformation), "gray", vmin=0, vmax=_WHITE_COST, extent=extent)
+        for axes in (parts, costs):
+            axes.add_patch(Rectangle((x, y), side, side, fill=False, color="#ffd60a", lw=0.7))
+
+
+def _edge_strengths(weights: np.ndarray) -> np.ndarray:
+    """(..., channels) to (..., 9) in 0..1: how much each orientation is wanted, of either sign."""
+    oriented = weights[..., : 3 * _ORIENTATIONS].reshape(*weights.shape[:-1], 3, _ORIENTATIONS)
+    strengths = np.maximum(oriented, 0).sum(axis=-2)
+    return strengths / (strengths.max(initial=0) or 1)
+
+
+def _strokes(strengths: np.ndarray, corner: tuple[float, float], cell: float) -> LineCollection:
+    """In each cell, a line along each edge, which is across its gradient."""
+    row, column, orientation = np.indices(strengths.shape).reshape(3, -1)
+    centres = np.add(corner, (np.stack([column, row], axis=1) + 0.5) * cell)
+    angle = orientation * np.pi / _ORIENTATIONS
+    reach = 0.48 * cell * np.stack([-np.sin(angle), np.cos(angle)], axis=1)
+    colours = np.ones((strengths.size, 4))
+    colours[:, 3] = strengths.ravel() ** 1.5  # Nine faint lines would add up to a blot.
+    lines = np.stack([centres - reach, centres + reach], axis=1)
+    return LineCollection(list(lines), colors=colours, linewidths=0.4 + 0.7 * cell)
+
+
+def _costs(deformation: np.ndarray) -> np.ndarray:
+    """The cost of moving the part's centre to each point of its square, above the cheapest."""
+    dx = -np.linspace(-PART_SIZE / 2, PART_SIZE / 2, 31)  # Anchor minus placement.
+    dy = dx[:, None]
+    xx, x, yy, y = deformation
+    costs = xx * dx**2 + x * dx + yy * dy**2 + y * dy
+    return costs - costs.min()

@@ -1,0 +1,41 @@
+"""A model, described in words."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dpm.model.star import Model
+from dpm.terminal import printable
+
+
+def describe(model: Model) -> str:
+    facts = [(printable(name), printable(value)) for name, value in _facts(model)]
+    width = max(len(name) for name, _ in facts)
+    return "\n".join(f"{name:<{width}}  {value}".rstrip() for name, value in facts)
+
+
+def _facts(model: Model) -> Iterator[tuple[str, str]]:
+    confidence = model.confidence(np.array(model.threshold))
+    yield "class", model.label
+    yield "default threshold", f"{model.threshold:.3g} (confidence {confidence:.0%})"
+    yield "overlap", f"{model.overlap:.3g}"
+    yield "upsampling", f"{model.upsample:.3g}"
+    yield "extra octave", "yes" if model.extra_octave else "no"
+    yield "feature channels", str(model.components[0].root.shape[2])
+    for number, component in enumerate(model.components):
+        rows, columns, _ = component.root.shape
+        yield (
+            f"component {number}",
+            f"{columns} cells wide, {rows} high, {len(component.parts)} parts",
+        )
+    yield "training", "" if model.training else "not recorded"
+    for name, value in model.training.items():
+        yield f"  {name}", _as_text(len(value) if name == "images" else value)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
