@@ -9,8 +9,15 @@ import numpy as np
 
 PART_SIZE = 6
 """Parts are this many cells square."""
-OCTAVE_BIASES = 3
-"""A component has a bias for the finest octave, the next one, and all the coarser ones."""
+OCTAVE_BIASES = 2
+"""A component has one bias for the model's finest octave, and one for all the coarser ones."""
+MAX_ROOT_CELLS = 64
+"""The longest side of a root. voc-release5's longest is 16."""
+MAX_UPSAMPLE = 8
+MAX_FILTERS = 1024
+"""Roots and parts of all components together. voc-release5 has 54."""
+MAX_MODEL_BYTES = 128 << 20
+CHANNEL_COUNTS = (32,)
 FULL_RECALL_THRESHOLD = -1.1
 """Scores below this add no recall, so evaluation stops here."""
 
@@ -32,6 +39,24 @@ class Component:
     box_regression: np.ndarray
     """(4, 2P + 3) float64: from the filters' placements to shifts of x1, y1, x2, y2."""
 
+    def __post_init__(self) -> None:
+        # Kernels trust these shapes, so no component exists without them.
+        (rows, columns, channels), parts = self.root.shape, len(self.parts)
+        _require(0 < min(rows, columns) <= max(rows, columns) <= MAX_ROOT_CELLS, "root size")
+        _require(channels in CHANNEL_COUNTS, "number of channels")
+        for name, shape, dtype in [
+            ("root", (rows, columns, channels), np.float32),
+            ("parts", (parts, PART_SIZE, PART_SIZE, channels), np.float32),
+            ("anchors", (parts, 2), np.int64),
+            ("deformation", (parts, 4), np.float32),
+            ("bias", (OCTAVE_BIASES,), np.float32),
+            ("box_regression", (4, 2 * parts + 3), np.float64),
+        ]:
+            array = getattr(self, name)
+            _require(array.shape == shape and np.isfinite(array).all(), name)
+            object.__setattr__(self, name, np.ascontiguousarray(array, dtype))
+        _require(((self.anchors >= 0) & (self.anchors <= (2 * columns, 2 * rows))).all(), "anchors")
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -45,12 +70,27 @@ class Model:
     """A detection is dropped when a better one covers more than this share of it."""
     calibration: tuple[float, float] = (4.0, 2.0)
     """Slope and intercept of the logistic function from score to confidence."""
-    upsample: float = 1.0
-    """Images are enlarged by this factor first, to find small objects."""
+    upsample: int = 1
+    """Images are enlarged by this power of two first, to find small objects."""
     extra_octave: bool = False
     """Whether the search starts an octave finer, with roots on 4-pixel cells."""
     training: dict[str, Any] = field(default_factory=dict)
     """How the model was made, as JSON values. "images" holds its `Sample.fingerprint`s."""
+
+    def __post_init__(self) -> None:
+        _require(isinstance(self.label, str) and self.label, "label")
+        _require(len({component.parts.shape for component in self.components}) == 1, "components")
+        filters = sum(1 + len(component.parts) for component in self.components)
+        _require(filters <= MAX_FILTERS, "number of filters")
+        _require(len(self.calibration) == 2, "calibration")
+        _require(np.isfinite([self.threshold, *self.calibration]).all(), "threshold or calibration")
+        _require(0 <= self.overlap <= 1, "overlap")
+        _require(self.upsample in (1, 2, 4, MAX_UPSAMPLE), "upsampling")
+        _require(isinstance(self.extra_octave, bool), "extra octave")
+        _require(isinstance(self.training, dict), "record of training")
+
+    def __repr__(self) -> str:
+        return f"<Model {self.label!r}, {len(self.components)} components>"
 
     @property
     def padding(self) -> tuple[int, int]:
@@ -68,3 +108,13 @@ class Model:
         from dpm.model.npz import write_model
 
         write_model(self, Path(path))
+
+    def _repr_png_(self) -> bytes:
+        from dpm.drawing.model import model_png
+
+        return model_png(self)
+
+
+def _require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"invalid {what}")

@@ -1,0 +1,115 @@
+"""The `Detector`: models in, images in, detections out."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dpm.data.dataset import Sample
+from dpm.data.detections import Detections
+from dpm.data.images import ImageLike, as_rgb
+from dpm.detection.matcher import Matcher
+from dpm.detection.scales import SizeRange, finest_octave
+from dpm.detection.search import search
+from dpm.detection.selection import select
+from dpm.errors import DpmError
+from dpm.model.loading import ModelSource, load_models
+from dpm.parallel import Workers
+
+
+class Detector:
+    """Finds objects with one or more models over one shared pyramid.
+
+    A detector keeps nothing of the images that it sees, so threads may share it, and its
+    results do not depend on the number of threads.
+
+    Parameters
+    ----------
+    models
+        A `Model`, a bundled model's name, a `.npz` or voc-release5 `.mat` file or a folder of
+        models, or a list of those. Default: all bundled models.
+    threads
+        Default: all cores.
+    scheduler
+        The address of a Dask scheduler, on whose workers `detect_each` then runs.
+    overlap
+        A detection is dropped when a better one of its model covers more than this share of
+        it. Default: each model's own.
+    min_size, max_size
+        The sizes of object to search for, as the square root of the box's area in pixels.
+        Images are enlarged where a model needs that to see objects of `min_size`.
+    """
+
+    def __init__(
+        self,
+        models: ModelSource | Iterable[ModelSource] | None = None,
+        threads: int | None = None,
+        *,
+        scheduler: str | None = None,
+        overlap: float | None = None,
+        min_size: float | None = None,
+        max_size: float | None = None,
+    ) -> None:
+        if overlap is not None and not 0 <= overlap <= 1:
+            raise DpmError(f"the overlap must be between 0 and 1, not {overlap}")
+        self.models = load_models(models)
+        self.workers = Workers(threads, scheduler)
+        self._overlap = overlap
+        self._sizes = SizeRange(min_size, max_size)
+        for model in self.models:
+            finest_octave(model, self._sizes)  # Refuses an impossible size before any work.
+        self._matchers = [Matcher(model) for model in self.models]
+
+    def detect(self, image: ImageLike, threshold: float | None = None) -> Detections:
+        """Search one image, a path, a Pillow image or an RGB array, on all threads.
+
+        `threshold` is the score that a detection must exceed: lower finds more, and at -1.1
+        models reach their full recall. Default: each model's own operating point.
+        """
+        pixels = as_rgb(image)
+        return replace(self._detect(pixels, threshold, self.workers.local_threads), image=pixels)
+
+    def detect_alone(self, image: ImageLike, threshold: float | None = None) -> Detections:
+        """Like `detect`, on the calling thread only, for callers who run their own pool."""
+        return self._detect(as_rgb(image), threshold, 1)
+
+    def detect_each(
+        self, images: Iterable[ImageLike | Sample], threshold: float | None = None
+    ) -> Iterator[Detections | DpmError]:
+        """Search many images, one to a thread. An unreadable one yields its error."""
+        return self.workers.map(partial(self._detect_or_explain, threshold=threshold), images)
+
+    def _detect_or_explain(
+        self, image: ImageLike | Sample, threshold: float | None
+    ) -> Detections | DpmError:
+        try:
+            pixels = image.read() if isinstance(image, Sample) else as_rgb(image)
+        except DpmError as error:
+            return error
+        return self._detect(pixels, threshold, 1)
+
+    def _detect(self, pixels: np.ndarray, threshold: float | None, threads: int) -> Detections:
+        if threshold is not None and math.isnan(threshold):
+            raise DpmError("the threshold must be a number, not nan")
+        size = pixels.shape[1], pixels.shape[0]
+        thresholds = {
+            m: m.model.threshold if threshold is None else threshold for m in self._matchers
+        }
+        most_parts = max(matcher.part_count for matcher in self._matchers)
+        columns = []
+        for matcher, candidates in search(pixels, thresholds, self._sizes, threads).items():
+            model = matcher.model
+            overlap = model.overlap if self._overlap is None else self._overlap
+            matches, boxes = select(model, candidates, size, overlap)
+            score = matches.score.astype(np.float64)
+            parts = np.full((len(score), most_parts, 4), np.nan)
+            parts[:, : matcher.part_count] = matches.part_boxes()
+            label = np.full(len(score), model.label)
+            columns.append((boxes, score, model.confidence(score), label, matches.component, parts))
+        boxes, score, confidence, label, component, parts = map(
+            np.concatenate, zip(*columns, strict=True)
+        )
+        found = Detections(boxes, score, confidence, label, component, parts, size)
+        return found[np.lexsort((-score, -confidence))]

@@ -1,0 +1,45 @@
+"""Placements of a model's filters, and their boxes in the image."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm.features.geometry import cells_to_pixels
+from dpm.model.star import PART_SIZE, Model
+
+
+class Matches(NamedTuple):
+    """n placements of one model, which has P parts."""
+
+    score: np.ndarray
+    """(n,) float32."""
+    component: np.ndarray
+    """(n,) int."""
+    root: np.ndarray
+    """(n, 2) int: x, y of the root's top-left cell."""
+    parts: np.ndarray
+    """(n, P, 2) int: x, y of each part's top-left cell, in the finer level."""
+    cell_size: np.ndarray
+    """(n,) float64: the image pixels that a root cell spans."""
+
+    @classmethod
+    def joined(cls, model: Model, groups: Sequence["Matches"]) -> "Matches":
+        """All of them, best first, in an order that does not depend on the groups'."""
+        parts = len(model.components[0].parts)
+        cells = np.empty((0, parts + 1, 2), np.int64)
+        none = cls(np.empty(0, np.float32), cells[:, 0, 0], cells[:, 0], cells[:, 1:], np.empty(0))
+        every = cls(*map(np.concatenate, zip(none, *groups, strict=True)))
+        return every.take(np.lexsort((*every.root.T, every.cell_size, -every.score)))
+
+    def take(self, rows: np.ndarray) -> "Matches":
+        return Matches(*(column[rows] for column in self))
+
+    def windows(self, model: Model) -> np.ndarray:
+        """(n, 4): the roots' boxes, unclipped."""
+        extents = np.array([component.root.shape[1::-1] for component in model.components])
+        return cells_to_pixels(self.root, extents[self.component], self.cell_size[:, None])
+
+    def part_boxes(self) -> np.ndarray:
+        """(n, P, 4), unclipped."""
+        return cells_to_pixels(self.parts, np.array(PART_SIZE), self.cell_size[:, None, None] / 2)

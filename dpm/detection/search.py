@@ -1,0 +1,113 @@
+"""The exact search of an image by several models, divided into pieces that threads can share."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from operator import or_
+
+import numpy as np
+
+from dpm.detection.matcher import Matcher, ScoredBlock
+from dpm.detection.matches import Matches
+from dpm.detection.responses import tile_cells
+from dpm.detection.scales import Scale, SizeRange, scales
+from dpm.features.geometry import Geometry
+from dpm.features.pyramid import Features
+from dpm.features.rect import Rect
+from dpm.features.scaled import ScaledImages
+from dpm.kernels.scratch import borrowed_scratch
+from dpm.model.star import MAX_ROOT_CELLS
+from dpm.parallel import Workers
+
+BLOCK_CELLS = 128
+"""A level is searched in blocks of at most this many root cells a side, to bound memory."""
+# Each thread holds about 100 MB of a large image's blocks.
+_MOST_THREADS = 10
+
+Job = tuple[Scale, Rect, Sequence[Matcher]]
+Task = tuple[ScaledImages, list[Job]]
+
+
+def search(
+    image: np.ndarray,
+    thresholds: Mapping[Matcher, float],
+    sizes: SizeRange,
+    threads: int,
+) -> dict[Matcher, Matches]:
+    """Every match above each model's threshold, in an (height, width, 3) uint8 image."""
+
+    def run(task: Task) -> list[tuple[Matcher, Matches]]:
+        images, jobs = task
+        with borrowed_scratch() as scratch:
+            features = Features(images, scratch)
+            return [
+                (matcher, matches)
+                for job in jobs
+                for matcher, block in score_block(features, *job)
+                if (matches := matcher.matches_above(block, thresholds[matcher], scratch))
+            ]
+
+    groups = defaultdict(list)
+    pieces = tasks(image, Geometry(*image.shape[:2]), list(thresholds), sizes)
+    for found in Workers(min(threads, _MOST_THREADS)).map(run, pieces):
+        for matcher, matches in found:
+            groups[matcher].append(matches)
+    return {matcher: Matches.joined(matcher.model, groups[matcher]) for matcher in thresholds}
+
+
+def tasks(
+    image: np.ndarray, geometry: Geometry, matchers: Sequence[Matcher], sizes: SizeRange
+) -> Iterator[Task]:
+    """One task for each block of a large level, and one for all the small levels of a step."""
+    if image.shape[1] < 3:  # Too narrow to resize, and to hold anything.
+        return
+    for step in range(geometry.steps):
+        images = ScaledImages(image, geometry, step)
+        searchers = defaultdict(list)
+        for matcher in matchers:
+            for scale in scales(matcher.model, geometry, step, sizes):
+                searchers[scale].append(matcher)
+        small = []
+        for scale in sorted(searchers, key=lambda scale: geometry.cell_size(scale.roots)):
+            jobs: list[Job] = [
+                (scale, b, searchers[scale]) for b in _blocks(geometry.cells(scale.roots))
+            ]
+            if len(jobs) == 1:
+                small += jobs
+            else:
+                yield from ((images, [job]) for job in jobs)
+        yield images, small
+
+
+def _blocks(level: Rect) -> list[Rect]:
+    """Blocks that cover a level, the outer ones reaching over any model's padding."""
+    padded = level.grown(MAX_ROOT_CELLS + 1, MAX_ROOT_CELLS + 1)
+    return [
+        Rect(
+            *(
+                far if edge == end else edge
+                for edge, end, far in zip(block, level, padded, strict=True)
+            )
+        )
+        for block in level.split(BLOCK_CELLS, BLOCK_CELLS)
+    ]
+
+
+def score_block(
+    features: Features, scale: Scale, block: Rect, matchers: Sequence[Matcher]
+) -> Iterator[tuple[Matcher, ScoredBlock]]:
+    """Score a block of root positions with each model in turn, on features tiled once."""
+    geometry = features.geometry
+    extents = geometry.cells(scale.roots), geometry.cells(scale.parts)
+    areas = {m: area for m in matchers if (area := m.footprint(*extents, block))}
+    if not areas:
+        return
+    part_reads = [area.part_reads for matcher, area in areas.items() if matcher.part_count]
+    parts = None
+    if part_reads:
+        parts = tile_cells(features, scale.parts, reduce(or_, part_reads), "part tiles")
+    root_reads = reduce(or_, (area.root_reads for area in areas.values()))
+    roots = tile_cells(features, scale.roots, root_reads, "root tiles")
+    cell_size = geometry.cell_size(scale.roots)
+    for matcher, area in areas.items():
+        yield matcher, matcher.score(area, roots, parts, scale.bias, cell_size, features.scratch)

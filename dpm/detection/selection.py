@@ -1,0 +1,48 @@
+"""From a model's many matches to its detections: clip, suppress, predict boxes, suppress again."""
+
+import numpy as np
+
+from dpm.data.boxes import centres, clipped, sizes
+from dpm.detection.matches import Matches
+from dpm.kernels.suppression import suppress
+from dpm.model.star import Model
+
+
+def select(
+    model: Model, matches: Matches, image_size: tuple[int, int], overlap: float
+) -> tuple[Matches, np.ndarray]:
+    """The matches that remain, best first, and their final (n, 4) boxes."""
+    matches, windows = survivors(matches, matches.windows(model), image_size, overlap)
+    return survivors(matches, predict_boxes(model, matches, windows), image_size, overlap)
+
+
+def survivors(
+    matches: Matches, boxes: np.ndarray, image_size: tuple[int, int], overlap: float
+) -> tuple[Matches, np.ndarray]:
+    """Those whose box, once clipped, has an area and is not suppressed by a better one."""
+    boxes = clipped(boxes, *image_size)
+    visible = np.flatnonzero((sizes(boxes) > 0).all(axis=1))
+    kept = visible[suppress(boxes[visible], overlap)]
+    return matches.take(kept), boxes[kept]
+
+
+def regression_inputs(
+    model: Model, matches: Matches, windows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the filters lie in the clipped windows, (n, 2P + 3), and the unit of each side, (n, 4).
+
+    As in voc-release5, the unit is one pixel less than the window's extent.
+    """
+    unit = sizes(windows) - 1
+    unit[unit <= 0] = 1
+    filters = np.concatenate([matches.windows(model)[:, None], matches.part_boxes()], axis=1)
+    offsets = (centres(filters) - centres(windows)[:, None]) / unit[:, None]
+    inputs = offsets.reshape(len(windows), 2 * filters.shape[1])
+    return np.column_stack([inputs, np.ones(len(windows))]), np.tile(unit, 2)
+
+
+def predict_boxes(model: Model, matches: Matches, windows: np.ndarray) -> np.ndarray:
+    """Move each side of the clipped windows to where the parts suggest that the object ends."""
+    inputs, unit = regression_inputs(model, matches, windows)
+    weights = np.array([component.box_regression for component in model.components])
+    return windows + unit * np.einsum("nsi,ni->ns", weights[matches.component], inputs)

@@ -1,0 +1,81 @@
+"""The shape of a pyramid, and the mappings between its cells and the image's pixels.
+
+Cells are counted from a level's first real feature, so the padding around it has negative
+coordinates. voc-release5 counts from the padding's corner instead.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm.features.rect import Rect
+from dpm.kernels.hog import cell_count
+
+CELL = 8
+"""The side of a root's cell, in pixels of the scaled image."""
+LEVELS_PER_OCTAVE = 10
+# The pyramid ends where the image's shorter side falls below this many pixels.
+_SMALLEST_SIDE = 5 * CELL
+
+
+class Level(NamedTuple):
+    """HOG with `cell`-pixel cells, of the image shrunk by `step` steps and `octave` halvings."""
+
+    step: int
+    octave: int
+    """Negative for an enlarged image."""
+    cell: int
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The sizes of all levels, for one size of image and number of steps to an octave."""
+
+    height: int
+    width: int
+    steps: int = LEVELS_PER_OCTAVE
+
+    def octaves(self, step: int) -> int:
+        """How many octaves, from 0 on, the pyramid has at this step."""
+        span = math.log(min(self.height, self.width) / _SMALLEST_SIDE) / math.log(self._ratio)
+        return max(1, (math.floor(span) - step) // self.steps + 1)
+
+    @lru_cache(maxsize=4096)  # noqa: B019 (the instances are three integers, compared by value)
+    def pixels(self, step: int, octave: int) -> Rect:
+        """The extent of a scaled image. Each coarser octave halves the one before it."""
+        if octave > 0:
+            (height, width), factor = self.pixels(step, octave - 1).shape, 0.5
+        else:
+            (height, width), factor = (self.height, self.width), self._factor(step, octave)
+        return Rect(0, math.floor(height * factor + 0.5), 0, math.floor(width * factor + 0.5))
+
+    def cells(self, level: Level) -> Rect:
+        """The extent of a level's features."""
+        height, width = self.pixels(level.step, level.octave).shape
+        return Rect(0, cell_count(height, level.cell), 0, cell_count(width, level.cell))
+
+    def cell_size(self, level: Level) -> float:
+        """The image pixels that a cell spans, leaving aside the rounding of sizes."""
+        return level.cell / self._factor(level.step, level.octave)
+
+    @property
+    def _ratio(self) -> float:
+        return 2 ** (1 / self.steps)
+
+    def _factor(self, step: int, octave: int) -> float:
+        return 2.0**-octave / self._ratio**step
+
+
+def cells_to_pixels(corner: np.ndarray, extent: np.ndarray, cell_size: np.ndarray) -> np.ndarray:
+    """The boxes (..., 4) of filters with top-left cells (x, y) and extents (columns, rows)."""
+    # HOG drops the outer ring of cells, so feature 0 describes the second one.
+    start = (corner + 1) * cell_size
+    return np.concatenate([start, start + extent * cell_size], axis=-1)
+
+
+def pixels_to_cells(point: np.ndarray, cell_size: float) -> np.ndarray:
+    """The inverse for a corner, unrounded."""
+    return point / cell_size - 1

@@ -1,0 +1,54 @@
+"""The scaled copies of an image that one step of the pyramid needs, made on demand."""
+
+import threading
+
+import numpy as np
+
+from dpm.features.geometry import Geometry
+from dpm.features.rect import Rect
+from dpm.kernels.resize import area_taps, resize
+from dpm.kernels.scratch import Scratch
+
+_STRIP_PIXELS = 1 << 20
+
+
+class ScaledImages:
+    """An image at one step and any octave. Threads may share it.
+
+    Halved copies are kept. A window of a larger copy comes straight from the original, so a
+    huge image never exists in floats at its full size.
+    """
+
+    def __init__(self, image: np.ndarray, geometry: Geometry, step: int) -> None:
+        self.image, self.geometry, self.step = image, geometry, step
+        self._kept: dict[int, np.ndarray] = {}
+        self._lock = threading.RLock()
+
+    def window(self, octave: int, rect: Rect, scratch: Scratch) -> np.ndarray:
+        """(3, rows, columns) float32. A window is the same whatever else is asked for."""
+        whole = self.geometry.pixels(self.step, octave)
+        if octave <= 0 and rect != whole:
+            return self._resample(octave, rect, scratch)
+        with self._lock:
+            if octave not in self._kept:
+                pieces = whole.split(max(_STRIP_PIXELS // whole.right, 32), whole.right)
+                strips = [self._resample(octave, piece, scratch) for piece in pieces]
+                self._kept[octave] = np.hstack(strips) if len(strips) > 1 else strips[0]
+        return np.ascontiguousarray(self._kept[octave][:, *rect.slices])
+
+    def _resample(self, octave: int, rect: Rect, scratch: Scratch) -> np.ndarray:
+        target = self.geometry.pixels(self.step, octave)
+        if octave > 0:
+            height, width = self.geometry.pixels(self.step, octave - 1).shape
+        else:
+            height, width, _ = self.image.shape
+        down = area_taps(height, target.bottom).window(rect.top, rect.bottom)
+        across = area_taps(width, target.right).window(rect.left, rect.right)
+        source = self.image
+        if octave > 0:
+            reach = Rect(*down.reach, *across.reach)
+            source = self.window(octave - 1, reach, scratch)
+            down, across = down.after(reach.top), across.after(reach.left)
+        out = np.empty((3, *rect.shape), np.float32)
+        resize(source, down, across, out, scratch)
+        return out

@@ -1,0 +1,87 @@
+"""The bounded distance transform that lets parts move, and its arg-max.
+
+Roots read only every second position of their parts' level, so only those are computed.
+Parts differ in whether their anchor is odd, so each position looks at one placement more
+than a part can reach, and the part's own costs rule that one out.
+"""
+
+import numpy as np
+
+from dpm.kernels.jit import kernel
+from dpm.kernels.vector import LANES, best_difference, load_along, peek, store
+
+MAX_SHIFT = 4
+"""A part moves at most this many cells each way, as in voc-release5."""
+TAPS = 2 * MAX_SHIFT + 2
+
+
+def shift_costs(deformation: np.ndarray, odd: np.ndarray) -> np.ndarray:
+    """Tabulate what each placement costs, as (planes, 2, TAPS, LANES): x first, then y.
+
+    `deformation` is (parts, 4), the costs of dx², dx, dy², dy, where d is anchor minus
+    placement. `odd` is (parts, 2), the parity of each anchor's x and y.
+    """
+    shift = odd[:, :, None] + MAX_SHIFT - np.arange(TAPS)
+    costs = deformation[:, ::2, None] * shift**2 + deformation[:, 1::2, None] * shift
+    costs = np.where(abs(shift) <= MAX_SHIFT, costs, np.inf)
+    costs = np.pad(costs, [(0, -len(costs) % LANES), (0, 0), (0, 0)])
+    return np.ascontiguousarray(np.moveaxis(costs.reshape(-1, LANES, 2, TAPS), 1, 3), np.float32)
+
+
+@kernel
+def spread(
+    responses: np.ndarray, top: int, left: int, costs: np.ndarray, half: np.ndarray, out: np.ndarray
+) -> None:
+    """out[:, y, x] = the best response less its cost, in a square of TAPS from (2y, 2x).
+
+    Positions in `responses` count from (top, left). `half` is working memory, of shape
+    (2 · rows + TAPS - 2, columns, LANES).
+    """
+    planes, rows, columns, _ = out.shape
+    for plane in range(planes):
+        across = load_along(costs, (plane, 0, 0, 0), 2, TAPS)
+        for y in range(len(half)):
+            for x in range(columns):
+                reach = load_along(responses, (plane, top + y, left + 2 * x, 0), 2, TAPS)
+                store(half, (y, x, 0), best_difference(reach, across))
+        down = load_along(costs, (plane, 1, 0, 0), 2, TAPS)
+        for y in range(rows):
+            for x in range(columns):
+                reach = load_along(half, (2 * y, x, 0), 0, TAPS)
+                store(out, (plane, y, x, 0), best_difference(reach, down))
+
+
+@kernel
+def place_parts(
+    responses: np.ndarray,
+    top: int,
+    left: int,
+    costs: np.ndarray,
+    offsets: np.ndarray,
+    roots: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Find again the placements that `spread` chose, for a few roots.
+
+    `responses` starts at (top, left) of its level. `roots` is (n, 3): component, x, y.
+    `offsets` is (parts of all components, 3): component, and x and y from a root to the part's
+    position on the spread grid. `out` gets (n, parts, 2): x and y in the parts' level.
+    Ties take the smallest x, then the smallest y.
+    """
+    count, parts, _ = out.shape
+    for n in range(count):
+        for part in range(parts):
+            index = roots[n, 0] * parts + part
+            plane, lane = divmod(index, LANES)
+            x = 2 * (roots[n, 1] + offsets[index, 1]) - MAX_SHIFT
+            y = 2 * (roots[n, 2] + offsets[index, 2]) - MAX_SHIFT
+            best, choice = np.float32(-np.inf), 0
+            for i in range(TAPS):
+                cost = peek(costs, (plane, 0, i, lane))
+                for j in range(TAPS):
+                    response = peek(responses, (plane, y + j - top, x + i - left, lane))
+                    score = response - cost - peek(costs, (plane, 1, j, lane))
+                    choice = i * TAPS + j if score > best else choice
+                    best = max(best, score)
+            out[n, part, 0] = x + choice // TAPS
+            out[n, part, 1] = y + choice % TAPS

@@ -1,0 +1,347 @@
+"""Short float32 vectors for kernels. This is the only file that speaks LLVM.
+
+LLVM lowers generic vectors to whatever the target has, so the same kernels serve every CPU,
+and each lane is rounded the same way whatever the width of the registers.
+
+Arrays must be C-contiguous. An index is a tuple of non-negative integers, and a vector runs
+along the last axis from there. Indices are checked only under `NUMBA_BOUNDSCHECK`.
+Arguments named `lanes`, `axis` and `count` must be constants. Arithmetic takes a scalar
+wherever it takes a vector.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import llvmlite.binding
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, config
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+"""The width of most kernels' vectors."""
+
+_FLOAT = ir.FloatType()
+_INT = ir.IntType(32)
+_intrinsic: Any = intrinsic(prefer_literal=True)
+
+
+def has_wide_registers() -> bool:
+    """Whether the CPU that Numba compiles for, which a user may override, has AVX-512."""
+    features = config.CPU_FEATURES
+    if features is None:
+        features = llvmlite.binding.get_host_cpu_features().flatten()
+    return "+avx512f" in features
+
+
+class Vector(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"Vector({lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.lanes))
+
+
+class _Memory:
+    """Emits the reads and writes of one array, at and after one index."""
+
+    def __init__(self, context: Any, builder: Any, kinds: Sequence, values: Sequence) -> None:
+        self.context, self.builder, self.kind = context, builder, kinds[0]
+        if self.kind.layout != "C" or len(kinds[1]) != self.kind.ndim:
+            raise TypeError("vector access needs a C-contiguous array and a full index")
+        self.array = context.make_array(self.kind)(context, builder, values[0])
+        self.element = context.get_data_type(self.kind.dtype)
+        self.index = [
+            context.cast(builder, value, kind, types.intp)
+            for value, kind in zip(cgutils.unpack_tuple(builder, values[1]), kinds[1], strict=True)
+        ]
+
+    def pointer(self, lanes: int, axis: int = 0, step: int = 0) -> Any:
+        builder, index = self.builder, list(self.index)
+        index[axis] = builder.add(index[axis], index[axis].type(step))
+        if self.context.enable_boundscheck:
+            last = builder.add(index[-1], index[-1].type(lanes - 1))
+            shape = cgutils.unpack_tuple(builder, self.array.shape)
+            for at, size in zip([*index, last], [*shape, shape[-1]], strict=True):
+                with builder.if_then(builder.icmp_unsigned(">=", at, size), likely=False):
+                    self.context.call_conv.return_user_exc(builder, IndexError, ("vector access",))
+        first = cgutils.get_item_pointer(self.context, builder, self.kind, self.array, index)
+        return builder.bitcast(first, ir.VectorType(self.element, lanes).as_pointer())
+
+    def read(self, lanes: int, axis: int = 0, step: int = 0) -> Any:
+        value = self.builder.load(self.pointer(lanes, axis, step), align=1)
+        if self.element == _FLOAT:
+            return value
+        convert = self.builder.sitofp if self.kind.dtype.signed else self.builder.uitofp
+        return convert(value, ir.VectorType(_FLOAT, lanes))
+
+    def write(self, value: Any, axis: int = 0, step: int = 0) -> None:
+        lanes = value.type.count
+        if self.element != _FLOAT:
+            whole = self.builder.fptosi(value, ir.VectorType(_INT, lanes))
+            value = self.builder.trunc(whole, ir.VectorType(self.element, lanes))
+        self.builder.store(value, self.pointer(lanes, axis, step), align=1)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, picks: Sequence[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(picks))(list(picks)))
+
+
+def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
+    one = builder.insert_element(ir.VectorType(_FLOAT, lanes)(ir.Undefined), scalar, _INT(0))
+    return _shuffle(builder, one, one, [0] * lanes)
+
+
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = vectors[0].type
+    function = cgutils.get_or_insert_function(
+        builder.module,
+        ir.FunctionType(kind, [kind] * len(vectors)),
+        f"llvm.{name}.v{kind.count}f32",
+    )
+    return builder.call(function, vectors)
+
+
+# Memory
+
+
+@_intrinsic
+def peek(_: Any, array: Any, index: Any) -> Any:
+    """`array[index]`, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        memory = _Memory(context, builder, signature.args, values)
+        return builder.load(builder.bitcast(memory.pointer(1), memory.element.as_pointer()))
+
+    return array.dtype(array, index), emit
+
+
+@_intrinsic
+def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """The vector at `index`. Integers are converted."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _Memory(context, builder, signature.args, values).read(lanes.literal_value)
+
+    return Vector(lanes.literal_value)(array, index, lanes), emit
+
+
+@_intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector at `index`. For an integer array it is rounded towards zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        _Memory(context, builder, signature.args, values).write(values[2])
+
+    return types.void(array, index, vector), emit
+
+
+@_intrinsic
+def load_along(_: Any, array: Any, index: Any, axis: Any, count: Any) -> Any:
+    """A tuple of `count` vectors of LANES: the one at `index`, and the next ones along `axis`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        memory = _Memory(context, builder, signature.args, values)
+        steps = range(count.literal_value)
+        return cgutils.pack_array(
+            builder, [memory.read(LANES, axis.literal_value, i) for i in steps]
+        )
+
+    return types.UniTuple(Vector(LANES), count.literal_value)(array, index, axis, count), emit
+
+
+@_intrinsic
+def store_along(_: Any, array: Any, index: Any, axis: Any, vectors: Any) -> Any:
+    """The inverse of `load_along`, for vectors of any width."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        memory = _Memory(context, builder, signature.args, values)
+        for step, vector in enumerate(cgutils.unpack_tuple(builder, values[3])):
+            memory.write(vector, axis.literal_value, step)
+
+    return types.void(array, index, axis, vectors), emit
+
+
+# Lane-by-lane arithmetic
+
+
+@_intrinsic
+def splat(_: Any, scalar: Any, lanes: Any) -> Any:
+    """A vector with `scalar` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value = context.cast(builder, values[0], scalar, types.float32)
+        return _broadcast(builder, value, lanes.literal_value)
+
+    return Vector(lanes.literal_value)(scalar, lanes), emit
+
+
+def _lanewise(build: Callable, *kinds: Any) -> Any:
+    """The typing and code of an operation on vectors of one width, and scalars."""
+    vector = next(kind for kind in kinds if isinstance(kind, Vector))
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = [
+            value
+            if kind == vector
+            else _broadcast(
+                builder, context.cast(builder, value, kind, types.float32), vector.lanes
+            )
+            for kind, value in zip(kinds, values, strict=True)
+        ]
+        return build(builder, *operands)
+
+    return vector(*kinds), emit
+
+
+def _define_operator(symbol: Callable, instruction: Callable) -> None:
+    @type_callable(symbol)
+    def type_operands(_: Any) -> Callable:
+        return lambda a, b: next((kind for kind in (a, b) if isinstance(kind, Vector)), None)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _lanewise(instruction, *signature.args)[1](context, builder, signature, values)
+
+    for kinds in [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)]:
+        lower_builtin(symbol, *kinds)(emit)
+
+
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.iadd, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
+
+
+def _choose(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+
+@_intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c, fused where the CPU can."""
+    return _lanewise(lambda builder, *operands: _call(builder, "fmuladd", *operands), a, b, c)
+
+
+@_intrinsic
+def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return _lanewise(_choose, a, b, then, otherwise)
+
+
+@_intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    return _lanewise(lambda builder, a, b: _choose(builder, b, a, a, b), a, b)
+
+
+@_intrinsic
+def absolute(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, a: _call(builder, "fabs", a), a)
+
+
+@_intrinsic
+def square_root(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, a: _call(builder, "sqrt", a), a)
+
+
+# Tuples of vectors, which live in registers
+
+
+@_intrinsic
+def zeros(_: Any, count: Any, lanes: Any) -> Any:
+    """A tuple of `count` zero vectors."""
+    kind = types.UniTuple(Vector(lanes.literal_value), count.literal_value)
+    return kind(count, lanes), lambda context, *_: context.get_constant_null(kind)
+
+
+@_intrinsic
+def add_outer_product(_: Any, array: Any, index: Any, axis: Any, vector: Any, sums: Any) -> Any:
+    """`sums[i] + vector * scalar[i]`, where the scalars run along `axis` from `index`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        memory, results = _Memory(context, builder, signature.args, values), []
+        for step, total in enumerate(cgutils.unpack_tuple(builder, values[4])):
+            scalar = builder.extract_element(memory.read(1, axis.literal_value, step), _INT(0))
+            factor = _broadcast(builder, scalar, vector.lanes)
+            results.append(_call(builder, "fmuladd", factor, values[3], total))
+        return cgutils.pack_array(builder, results)
+
+    return sums(array, index, axis, vector, sums), emit
+
+
+@_intrinsic
+def best_difference(_: Any, gains: Any, costs: Any) -> Any:
+    """The maximum over i of `gains[i] - costs[i]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(*(cgutils.unpack_tuple(builder, value) for value in values), strict=True)
+        queue = [builder.fsub(gain, cost) for gain, cost in pairs]
+        while len(queue) > 1:
+            a, b, *queue = queue
+            queue.append(_choose(builder, a, b, a, b))
+        return queue[0]
+
+    return gains.dtype(gains, costs), emit
+
+
+@_intrinsic
+def transposed(_: Any, rows: Any) -> Any:
+    """The transpose of a square tuple of LANES vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, values[0])
+        # Each round is one cheap instruction per vector: by single lanes, pairs, then halves.
+        for distance, low, high in [
+            (1, [0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]),
+            (2, [0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]),
+            (4, [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]),
+        ]:
+            vectors = [
+                _shuffle(
+                    builder,
+                    vectors[i & ~distance],
+                    vectors[i | distance],
+                    high if i & distance else low,
+                )
+                for i in range(LANES)
+            ]
+        return cgutils.pack_array(builder, [vectors[i] for i in (0, 2, 1, 3, 4, 6, 5, 7)])
+
+    return rows(rows), emit
+
+
+def linear_map(*factors: np.ndarray) -> Any:
+    """A function that multiplies a tuple of vectors by constant matrices, the first one first.
+
+    It is straight-line code, in which zeros cost nothing and ±1 costs no multiplication.
+    """
+
+    def combine(builder: Any, row: np.ndarray, vectors: list) -> Any:
+        total = None
+        for at in sorted(np.flatnonzero(row), key=lambda at: row[at] != 1):
+            vector = vectors[at]
+            weight = vector.type([float(np.float32(row[at]))] * vector.type.count)
+            if total is None:
+                total = vector if row[at] == 1 else builder.fmul(weight, vector)
+            elif abs(row[at]) == 1:
+                total = (builder.fadd if row[at] > 0 else builder.fsub)(total, vector)
+            else:
+                total = _call(builder, "fmuladd", weight, vector, total)
+        return total
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, values[0])
+        for matrix in factors:
+            vectors = [combine(builder, row, vectors) for row in matrix]
+        return cgutils.pack_array(builder, vectors)
+
+    @intrinsic
+    def apply(_: Any, vectors: Any) -> Any:
+        return types.UniTuple(vectors.dtype, len(factors[-1]))(vectors), emit
+
+    return apply

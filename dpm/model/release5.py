@@ -1,0 +1,77 @@
+"""Import of voc-release5's star models from their MATLAB files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dpm.errors import DpmError
+from dpm.model.mirror import mirror_cells
+from dpm.model.star import PART_SIZE, Component, Model
+
+_CELL = 8
+
+
+def read_release5(path: Path) -> Model:
+    """Release 5 stores a grammar, with 1-based indices. Only its star mixtures are read."""
+    from scipy.io import loadmat
+
+    stored = loadmat(path, squeeze_me=True, struct_as_record=False, variable_names=["model"])
+    model = stored.get("model")
+    if not hasattr(model, "blocks"):
+        raise DpmError(f"{path}: holds no voc-release5 model (earlier releases are not supported)")
+    if model.type != "M":
+        raise DpmError(f"{path}: a grammar model; only voc-release5's star models are supported")
+    if model.sbin != _CELL:
+        raise DpmError(f"{path}: has {model.sbin}-pixel cells; only {_CELL} are supported")
+    rules = np.atleast_1d(model.rules[int(model.start) - 1])
+    regressions = np.atleast_1d(getattr(model, "bboxpred", []))
+    return Model(
+        label=str(getattr(model, "class")),
+        components=tuple(
+            _component(model, rule, regressions[index] if index < len(regressions) else None)
+            for index, rule in enumerate(rules)
+        ),
+        extra_octave=bool(model.features.extra_octave),
+        training={"source": "voc-release5"},
+    )
+
+
+def _component(model: Any, rule: Any, regression: Any) -> Component:
+    """A start rule's symbols, root first, each lead through a deformation to one filter."""
+    (root, _), *parts = (_filter(model, symbol) for symbol in np.atleast_1d(rule.rhs))
+    anchors = np.array(list(rule.anchor[1:]) if parts else [], np.int64).reshape(-1, 3)
+    if any(weights.shape[:2] != (PART_SIZE, PART_SIZE) for weights, _ in parts):
+        raise ValueError(f"only parts of {PART_SIZE} x {PART_SIZE} cells are supported")
+    if (anchors[:, 2] != 1).any():
+        raise ValueError("only parts one octave finer than the root are supported")
+    if hasattr(regression, "x1"):
+        sides = np.array([regression.x1, regression.y1, regression.x2, regression.y2], np.float64)
+    else:
+        sides = np.zeros((4, 2 * len(parts) + 3))
+    # The first of the three octave biases is for levels that only parts reach.
+    bias = float(model.features.bias) * _block(model, rule.offset) + _block(model, rule.loc)[1:]
+    return Component(
+        root=root,
+        parts=np.array([w for w, _ in parts], np.float32).reshape(
+            -1, PART_SIZE, PART_SIZE, root.shape[2]
+        ),
+        anchors=anchors[:, :2],
+        deformation=np.array([costs for _, costs in parts], np.float32).reshape(-1, 4),
+        bias=bias.astype(np.float32),
+        box_regression=sides,
+    )
+
+
+def _filter(model: Any, symbol: int) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and deformation costs behind a symbol."""
+    rule = model.rules[int(symbol) - 1]
+    stored = np.atleast_1d(model.filters)[int(model.symbols[int(rule.rhs) - 1].filter) - 1]
+    weights = _block(model, stored).reshape((*stored.size, -1), order="F").astype(np.float32)
+    deformation = getattr(rule, "def")
+    costs = _block(model, deformation) * (1, -1 if deformation.flip else 1, 1, 1)
+    return mirror_cells(weights) if stored.flip else weights, costs
+
+
+def _block(model: Any, owner: Any) -> np.ndarray:
+    return np.array(model.blocks[int(owner.blocklabel) - 1].w, np.float64, ndmin=1)
