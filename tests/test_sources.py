@@ -34,4 +34,4 @@ def test_an_input_is_recognised_under_another_name(tmp_path):
     (tmp_path / "in/a.jpg").touch()
     (tmp_path / "link").hardlink_to(tmp_path / "in/a.jpg")
     with pytest.raises(DpmError, match="link: this is an input"):
-        refuse_overwriting([tmp_path / "link"], [tmp_path / "in"])
+        refuse_overwriting([tmp_path / "link"], [tmp_path / "in/a.jpg"])

@@ -49,14 +49,13 @@ def find_sources(paths: Iterable[Path]) -> tuple[list[Source], list[DpmError]]:
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Raise if an output is an input, under whatever name. A folder stands for its files."""
+    """Raise if an output is an input, under whatever name."""
     existing = {identity: path for path in outputs if (identity := _identity(path))}
     if not existing:
         return
     for path in inputs:
-        for file in path.iterdir() if path.is_dir() else [path]:
-            if (identity := _identity(file)) in existing:
-                raise DpmError(f"{existing[identity]}: this is an input; write somewhere else")
+        if (identity := _identity(path)) in existing:
+            raise DpmError(f"{existing[identity]}: this is an input; write somewhere else")
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -7,24 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from dpm.data.detections import Detection, Detections
 from dpm.terminal import printable
 
-# Light enough for black text.
-_COLOURS = (
-    "#ffd60a",
-    "#4cc9f0",
-    "#ff7b72",
-    "#7ee787",
-    "#ff9f1c",
-    "#d2a8ff",
-    "#2ee6c5",
-    "#ff8fd8",
-    "#c6f135",
-    "#8fb3ff",
-)
+_PART_OPACITY = 150  # Of 255, so that the object shows through.
 _PIXELS_PER_STROKE = 600  # Lines and text grow with the picture, to read well at screen size.
 _PREVIEW_SIDE = 1024
 
@@ -32,12 +20,12 @@ _PREVIEW_SIDE = 1024
 def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
     """A copy of the (height, width, 3) uint8 picture, with the most confident box on top."""
     picture = Image.fromarray(pixels)
-    pen = ImageDraw.Draw(picture)
+    pen = ImageDraw.Draw(picture, "RGBA")
     stroke = max(1, round(max(picture.size) / _PIXELS_PER_STROKE))
     detections = list(found)[::-1]
     for detection in detections:
         for part in detection.parts:
-            _outline(pen, part, _colour(detection), stroke)
+            _outline(pen, part, (*_colour(detection), _PART_OPACITY), stroke)
         _outline(pen, list(detection.box), _colour(detection), 3 * stroke)
     for detection in detections:
         _caption(pen, detection, stroke, picture.width)
@@ -53,12 +41,13 @@ def preview_jpeg(pixels: np.ndarray, found: Detections) -> bytes:
     return buffer.getvalue()
 
 
-def _colour(detection: Detection) -> str:
-    """A class keeps its colour from picture to picture."""
-    return _COLOURS[zlib.crc32(ascii(detection.label).encode()) % len(_COLOURS)]
+def _colour(detection: Detection) -> tuple:
+    """Light enough for black text. A class keeps its colour from picture to picture."""
+    hue = zlib.crc32(detection.label.encode(errors="replace")) % 360
+    return ImageColor.getrgb(f"hsl({hue}, 100%, 68%)")
 
 
-def _outline(pen: ImageDraw.ImageDraw, box: list[float], colour: str, stroke: int) -> None:
+def _outline(pen: ImageDraw.ImageDraw, box: list[float], colour: tuple, stroke: int) -> None:
     x1, y1, x2, y2 = map(round, box)
     # Pillow's rectangles include their last row and column.
     pen.rectangle((x1, y1, max(x1, x2 - 1), max(y1, y2 - 1)), outline=colour, width=stroke)

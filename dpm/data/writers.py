@@ -1,0 +1,174 @@
+"""Results as a table, JSON lines, COCO JSON or VOC text, written as they arrive."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TextIO
+
+from dpm.data.coco_ids import CocoIds
+from dpm.data.detections import Detections
+from dpm.data.sources import Source
+from dpm.errors import DpmError
+from dpm.files import file_stem
+from dpm.terminal import erase_progress, printable
+
+_PIXEL_DIGITS = 3
+
+
+@dataclass(frozen=True)
+class Result:
+    """What was found in one image, or in one frame of a video."""
+
+    source: Source
+    found: Detections
+    frame: int | None = None
+    time: float | None = None
+
+    @property
+    def frame_tag(self) -> str:
+        return "" if self.frame is None else f"#{self.frame}"
+
+    @property
+    def name(self) -> str:
+        return self.source.name + self.frame_tag
+
+
+class Writer:
+    """Writes to `output`, or to standard output. No file is touched before the first result."""
+
+    def __init__(self, output: Path | None) -> None:
+        self.paths = [output]
+        self._files: dict[Path, TextIO] = {}
+        self._open_files = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with _blaming(self.paths[0]):
+            self._open_files.close()
+
+    def write(self, result: Result) -> None:
+        raise NotImplementedError
+
+    def _emit(self, text: str, to: int = 0) -> None:
+        """Append to `paths[to]` and flush, so that an interrupted run keeps whole results."""
+        path = self.paths[to]
+        if path is None and sys.stdout.isatty():
+            erase_progress()
+        with _blaming(path):
+            print(text, end="", file=self._file(path) if path else sys.stdout, flush=True)
+
+    def _file(self, path: Path) -> TextIO:
+        if path not in self._files:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._files[path] = self._open_files.enter_context(path.open("w", encoding="utf-8"))
+        return self._files[path]
+
+
+class TableWriter(Writer):
+    """For people. The image comes last, since its width is not known beforehand."""
+
+    def __init__(self, output: Path | None, labels: Sequence[str]) -> None:
+        super().__init__(output)
+        width = max(len(printable(label)) for label in ["label", *labels])
+        self._row = (
+            f"{{:<{width}}}  {{:>10}}  {{:>6}}  {{:>5}} {{:>5}} {{:>5}} {{:>5}}  {{}}\n".format
+        )
+        self._header = self._row("label", "confidence", "score", "x1", "y1", "x2", "y2", "image")
+
+    def write(self, result: Result) -> None:
+        image = printable(f"{result.source.path}{result.frame_tag}")
+        cells = [
+            (printable(d.label), f"{d.confidence:.2f}", f"{d.score:.2f}", *map(round, d.box))
+            for d in result.found
+        ]
+        rows = [self._row(*row, image) for row in cells or [("-",) * 7]]
+        self._emit(self._header + "".join(rows))
+        self._header = ""
+
+
+class JsonLinesWriter(Writer):
+    def write(self, result: Result) -> None:
+        width, height = result.found.image_size
+        line = {
+            "image": str(result.source.path),
+            **({} if result.frame is None else {"frame": result.frame, "time": result.time}),
+            "width": width,
+            "height": height,
+            "detections": [vars(detection) for detection in result.found],
+        }
+        self._emit(json.dumps(line) + "\n")
+
+
+class CocoWriter(Writer):
+    """One JSON list, which is closed also after an interruption."""
+
+    def __init__(self, output: Path | None, ids: CocoIds) -> None:
+        super().__init__(output)
+        self._ids = ids
+        self._opened = False
+        self._separator = "\n"
+
+    def write(self, result: Result) -> None:
+        text = "" if self._opened else "["
+        for detection in result.found:
+            x1, y1, x2, y2 = detection.box
+            entry = {
+                "image_id": self._ids.images.get(result.name, result.name),
+                "category_id": self._ids.categories[detection.label],
+                "bbox": [round(value, _PIXEL_DIGITS) for value in (x1, y1, x2 - x1, y2 - y1)],
+                "score": detection.confidence,
+            }
+            text += self._separator + json.dumps(entry)
+            self._separator = ",\n"
+        self._emit(text)
+        self._opened = True
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if self._opened:
+                self._emit("\n]\n")
+        finally:
+            super().__exit__()
+
+
+class VocWriter(Writer):
+    """The development kit's lines, `id confidence x1 y1 x2 y2`: 1-based, inclusive, and classless.
+
+    So `output` is a folder with a file per class, unless there is one class only.
+    """
+
+    def __init__(self, output: Path | None, labels: Sequence[str]) -> None:
+        super().__init__(output)
+        self._labels = labels
+        if len(labels) > 1 or (output and output.is_dir()):
+            if output is None:
+                raise DpmError("the voc format has a file per class: name their folder with -o")
+            if len({label.casefold() for label in labels}) < len(labels):
+                raise DpmError(f"{output}: classes that differ only in case cannot share a folder")
+            self.paths = [output / f"{file_stem(label)}.txt" for label in labels]
+
+    def write(self, result: Result) -> None:
+        lines: dict[str, list[str]] = {label: [] for label in self._labels}
+        for detection in result.found:
+            x1, y1, x2, y2 = detection.box
+            box = " ".join(f"{value:.{_PIXEL_DIGITS}f}" for value in (x1 + 1, y1 + 1, x2, y2))
+            lines[detection.label].append(
+                f"{printable(result.name)} {detection.confidence} {box}\n"
+            )
+        for number, label in enumerate(self._labels):
+            self._emit("".join(lines[label]), to=number)
+
+
+@contextmanager
+def _blaming(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # The reader has seen enough, which is no fault.
+    except OSError as error:
+        raise DpmError(f"{path or 'standard output'}: cannot write: {error.strerror}") from error
