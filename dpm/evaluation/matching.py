@@ -22,7 +22,7 @@ class Outcome(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Objects:
-    """The m labelled boxes of a data set that concern one class, in the order of its images."""
+    """m labelled boxes of a data set, in the order of its images."""
 
     image: np.ndarray
     """(m,) int: index into the data set's samples."""
@@ -32,8 +32,10 @@ class Objects:
     """(m,) bool."""
 
     @classmethod
-    def of(cls, dataset: Dataset, label: str) -> Self:
-        boxes, difficult = zip(*(sample.objects(label) for sample in dataset), strict=True)
+    def of(cls, dataset: Dataset, label: str | None) -> Self:
+        """The objects of one class, or with None, of every class."""
+        listed = [(s.boxes, s.difficult) if label is None else s.objects(label) for s in dataset]
+        boxes, difficult = zip(*listed, strict=True)
         image = np.repeat(np.arange(len(dataset)), [len(each) for each in boxes])
         return cls(image, np.concatenate(boxes), np.concatenate(difficult))
 
@@ -41,6 +43,9 @@ class Objects:
     def to_find(self) -> int:
         """The number that recall divides by."""
         return int(np.count_nonzero(~self.difficult))
+
+    def chosen(self, mask: np.ndarray) -> Self:
+        return type(self)(self.image[mask], self.boxes[mask], self.difficult[mask])
 
     def overlapping(
         self,

@@ -1,0 +1,89 @@
+"""`dpm evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dpm.cli import options
+
+_PATH = click.Path(readable=False, path_type=Path)
+
+
+@click.command()
+@click.argument("path", metavar="DATASET", type=_PATH)
+@options.models
+@click.option(
+    "--results",
+    metavar="FILE",
+    type=_PATH,
+    help="Score these detections instead of models: VOC text (or a folder of such files, one a "
+    "class), COCO results JSON, or the jsonl of `dpm detect`.",
+)
+@click.option(
+    "--class",
+    "classes",
+    metavar="NAME",
+    multiple=True,
+    help="The class to evaluate. Repeat it for several.  [default: all of the models or results]",
+)
+@options.split
+@click.option(
+    "--rule",
+    type=click.Choice(["11-point", "all-point"]),
+    default="11-point",
+    show_default=True,
+    help="AP as VOC2007's mean precision at 11 recalls, or as the area under the curve.",
+)
+@click.option(
+    "--plot", metavar="FILE", type=_PATH, help="Draw the precision/recall curves: .png, .svg, .pdf."
+)
+@click.option(
+    "--report",
+    metavar="DIR",
+    type=_PATH,
+    help="Write DIR/index.html: curves, best thresholds, kinds of mistakes and the worst of them.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with APs as fractions.")
+@options.jobs
+@options.scheduler
+def evaluate(
+    path: Path,
+    models: tuple[str, ...],
+    results: Path | None,
+    classes: tuple[str, ...],
+    split: str | None,
+    rule: Any,
+    plot: Path | None,
+    report: Path | None,
+    as_json: bool,
+    jobs: int | None,
+    scheduler: str | None,
+) -> None:
+    """Measure average precision on labelled images.
+
+    Without --split, the test split is used, or else the validation split, or else every image.
+    """
+    if bool(models) == bool(results):
+        raise click.UsageError("give either -m MODEL or --results FILE")
+
+    import dpm
+    from dpm.data.layouts import default_split
+    from dpm.evaluation.outputs import Outputs
+
+    dataset = dpm.load_dataset(path, split or default_split(path, "test"))
+    outputs = Outputs(plot, report)
+    outputs.check(dataset, [results] if results else map(Path, models))
+    evaluation = dpm.evaluate(
+        models or None,
+        dataset,
+        results=results,
+        classes=classes,
+        rule=rule,
+        threads=jobs,
+        scheduler=scheduler,
+    )
+    click.echo(json.dumps(evaluation.as_dict(), indent=2) if as_json else evaluation)
+    outputs.save(evaluation)
+    click.get_current_context().exit(1 if evaluation.unreadable else 0)
