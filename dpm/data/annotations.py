@@ -1,5 +1,8 @@
 """What every reader of a data set yields, and the reading chores that they share."""
 
+# Unlike those of `Path`, the tests in `os.path` do not raise on a name that is too long.
+# ruff: noqa: PTH110, PTH112
+
 import math
 import os
 import reprlib
@@ -126,7 +129,7 @@ def read_lines(path: Path) -> list[str]:
 
 def listing(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """The folder's files of these kinds, in order of name, without the hidden ones."""
-    names = sorted(entry.name for entry in os.scandir(folder)) if folder.is_dir() else []
+    names = sorted(entry.name for entry in os.scandir(folder)) if os.path.isdir(folder) else []
     return [
         folder / name
         for name in names
@@ -136,7 +139,7 @@ def listing(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 def subfolders(folder: Path) -> dict[str, Path]:
     """By lower-case name."""
-    entries = os.scandir(folder) if folder.is_dir() else ()
+    entries = os.scandir(folder) if os.path.isdir(folder) else ()
     return dict(sorted((each.name.lower(), Path(each)) for each in entries if each.is_dir()))
 
 
@@ -145,10 +148,10 @@ def locate(written: str, folders: list[Path]) -> Path:
 
     Where there is none, the result is where it should have been.
     """
-    parts = written.replace("\\", "/").split("/")
+    parts = written.replace("\\", "/").rstrip("/").split("/")
     for skipped in range(len(parts)):
         for folder in folders:
-            if os.path.exists(found := folder / "/".join(parts[skipped:])):  # noqa: PTH110
+            if os.path.exists(found := folder / "/".join(parts[skipped:])):
                 return found
     return folders[0] / "/".join(parts)
 

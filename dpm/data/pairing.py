@@ -3,16 +3,16 @@
 import os
 import struct
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from dpm.data.annotations import Annotation, Findings
 from dpm.data.boxes import clipped, sizes
 from dpm.data.dataset import Sample
-from dpm.data.images import image_size
+from dpm.data.images import _opened, _orientation
 from dpm.errors import DpmError
 from dpm.progress import with_progress
 
@@ -37,9 +37,14 @@ class _Frame:
     size: tuple[int, int]
     turn: tuple[bool, bool, bool] | None = None
 
+    @property
+    def sideways(self) -> bool:
+        return self.turn is not None and self.turn[0]
+
 
 def pair_with_images(annotations: list[Annotation], findings: Findings) -> tuple[Sample, ...]:
     """Only the images' headers are read. An unreadable image is left to `Sample.read`."""
+    annotations = _one_for_each_image(annotations, findings)
     frames = [_frame(each) for each in with_progress(annotations, "reading", len(annotations))]
     # The images that show how the labelling tool treats EXIF speak for those that cannot.
     verdicts = set(map(_ignored_exif, annotations, frames)) - {None}
@@ -48,6 +53,15 @@ def pair_with_images(annotations: list[Annotation], findings: Findings) -> tuple
         _sample(name, annotation, frame, habit, findings)
         for name, annotation, frame in zip(_names(annotations), annotations, frames, strict=True)
     )
+
+
+def _one_for_each_image(annotations: list[Annotation], findings: Findings) -> list[Annotation]:
+    firsts: dict[str, Annotation] = {}
+    for each in annotations:
+        if (first := firsts.setdefault(str(each.image), each)) is not each:
+            fault = f"{each.image.name} is already described in {first.source.name}; keep only one"
+            findings.refuse(each.source, ValueError(fault))
+    return list(firsts.values())
 
 
 def _names(annotations: list[Annotation]) -> list[str]:
@@ -65,17 +79,15 @@ def _frame(annotation: Annotation) -> _Frame | None:
     try:
         if annotation.declared_size and _is_plain_jpeg(annotation.image, annotation.declared_size):
             return _Frame(annotation.declared_size)
-        size = image_size(annotation.image)
-        with Image.open(annotation.image) as image:
-            # The base class's method, since PNG's own decodes every pixel.
-            orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-    except (DpmError, OSError, ValueError, SyntaxError):
+        with _opened(annotation.image) as image:
+            (width, height), turn = image.size, _TURNS.get(_orientation(image))
+    except (DpmError, OSError, ValueError):
         return None
-    return _Frame(size, _TURNS.get(orientation))
+    return _Frame((height, width) if turn and turn[0] else (width, height), turn)
 
 
 def _is_plain_jpeg(path: Path, size: tuple[int, int]) -> bool:
-    """Whether a frame header of this size comes before any orientation: a tenth of Pillow's time."""
+    """Whether the file starts as an unrotated JPEG of this size. Far quicker than Pillow."""
     width, height = size
     if not (0 < width < 2**16 and 0 < height < 2**16):
         return False
@@ -87,7 +99,7 @@ def _is_plain_jpeg(path: Path, size: tuple[int, int]) -> bool:
 
 def _ignored_exif(annotation: Annotation, frame: _Frame | None) -> bool | None:
     """Whether the boxes were drawn on the pixels as stored. None where nothing tells."""
-    if frame is None or frame.turn is None or not frame.turn[0] or annotation.relative:
+    if frame is None or not frame.sideways or annotation.relative:
         return None
     upright, stored = frame.size, frame.size[::-1]
     if annotation.declared_size == upright != stored:
@@ -105,59 +117,73 @@ def _fits(annotation: Annotation, size: tuple[int, int]) -> bool:
 def _sample(
     name: str, annotation: Annotation, frame: _Frame | None, habit: bool | None, findings: Findings
 ) -> Sample:
-    objects = annotation.objects
-    boxes = np.array([each.box for each in objects], float).reshape(-1, 4)
-    labels = np.array([each.label for each in objects], str)
-    difficult = np.array([each.difficult for each in objects], bool)
-    fault = None
-
     def note(text: str) -> None:
         findings.note(annotation.source, f"{annotation.image.name}: {text}")
 
-    if frame is not None:
-        width, height = frame.size
-        declared = annotation.declared_size
-        if annotation.relative:  # Rounded, to undo the rounding of the fractions.
-            boxes = np.round(boxes * [width, height, width, height], 2)
-        ignored_exif = _ignored_exif(annotation, frame)
-        if frame.turn and (habit if ignored_exif is None else ignored_exif):
-            boxes = _turned(boxes, frame.turn, width, height)
-            clue = "width and height are swapped" if frame.turn[0] else "going by the other images"
-            note(f"labelled without its EXIF rotation ({clue}); the boxes are turned upright")
-        elif frame.turn and objects and ignored_exif is None and habit is None:
-            note("it has an EXIF rotation, and its boxes are assumed to be for the upright picture")
-        elif declared == (height, width) != frame.size:
-            swapped = f"width and height are swapped: it is {width} × {height}"
-            if _fits(annotation, frame.size):
-                note(f"{swapped}; the boxes fit and are kept, but may be off")
-            else:
-                fault = (
-                    f"{annotation.image}: {swapped}, and its boxes are for a turned copy; "
-                    f"turn the image back or label it again in {annotation.source.name}"
-                )
-        elif declared and declared != frame.size:
-            note(
-                f"declared as {declared[0]} × {declared[1]}, but it is {width} × {height}; "
-                "the real size is used, and the boxes may be off"
-            )
+    boxes = np.array([each.box for each in annotation.objects], float).reshape(-1, 4)
+    labels = np.array([each.label for each in annotation.objects], str)
+    difficult = np.array([each.difficult for each in annotation.objects], bool)
+    size = fault = None
+    if frame is None:  # Evaluation still counts the boxes. A side of 0 stands for an unknown one.
+        size = None if annotation.relative else annotation.declared_size or (0, 0)
+    elif _is_for_turned_copy(annotation, frame):
+        fault = (
+            f"{annotation.image}: width and height are swapped in {annotation.source.name}, "
+            "whose boxes are for a turned copy; turn the image back or label it again"
+        )
+    else:
+        size, boxes = frame.size, _upright(boxes, annotation, frame, habit, note)
 
-    if fault or (frame is None and annotation.relative):
-        return Sample(name, annotation.image, boxes, labels, difficult, annotation.image_id, fault)
-
-    size = frame.size if frame else annotation.declared_size
-    width, height = size if size and min(size) > 0 else (np.inf, np.inf)
-    # Plain Python settles the usual case in a fraction of NumPy's time.
-    if not all(
-        0 <= x1 < x2 - 1 <= width - 1 and 0 <= y1 < y2 - 1 <= height - 1
-        for x1, y1, x2, y2 in boxes.tolist()
-    ):
-        inside = clipped(boxes, width, height)
+    if size and not _are_sound(boxes, *size):
+        boxes = clipped(boxes, *(side if side > 0 else np.inf for side in size))
         # One pixel is what a stray click leaves.
-        kept = (sizes(inside).min(axis=1) > 0) & (sizes(inside).max(axis=1) > 1)
+        kept = (sizes(boxes).min(axis=1) > 0) & (sizes(boxes).max(axis=1) > 1)
         for label in labels[~kept].tolist():
             note(f"a box of {label!r} has no area inside the image, and is left out")
-        boxes, labels, difficult = inside[kept], labels[kept], difficult[kept]
-    return Sample(name, annotation.image, boxes, labels, difficult, annotation.image_id)
+        boxes, labels, difficult = boxes[kept], labels[kept], difficult[kept]
+    return Sample(name, annotation.image, boxes, labels, difficult, annotation.image_id, fault)
+
+
+def _is_for_turned_copy(annotation: Annotation, frame: _Frame) -> bool:
+    """The image was turned after labelling, and nothing tells which way."""
+    swapped = annotation.declared_size == frame.size[::-1] != frame.size
+    return swapped and not frame.sideways and not _fits(annotation, frame.size)
+
+
+def _upright(
+    boxes: np.ndarray,
+    annotation: Annotation,
+    frame: _Frame,
+    habit: bool | None,
+    note: Callable[[str], None],
+) -> np.ndarray:
+    """The boxes in pixels of the upright image. Whatever is in doubt is noted."""
+    (width, height), declared = frame.size, annotation.declared_size
+    if annotation.relative:  # Rounded, to undo the rounding of the fractions.
+        boxes = np.round(boxes * [width, height, width, height], 2)
+    if frame.turn:
+        ignored_exif = _ignored_exif(annotation, frame)
+        if habit if ignored_exif is None else ignored_exif:
+            clue = "width and height are swapped" if ignored_exif else "like other images here"
+            note(f"labelled without its EXIF rotation ({clue}); the boxes are turned upright")
+            return _turned(boxes, frame.turn, width, height)
+        if len(boxes) and ignored_exif is None and habit is None:
+            note("it has an EXIF rotation, and its boxes are assumed to be for the upright picture")
+    if declared and declared != frame.size:
+        swapped = " (width and height are swapped)" if declared == (height, width) else ""
+        note(
+            f"declared as {declared[0]} × {declared[1]}, but it is {width} × {height}{swapped}; "
+            "the real size is used, and the boxes may be off"
+        )
+    return boxes
+
+
+def _are_sound(boxes: np.ndarray, width: int, height: int) -> bool:
+    """On an image's few boxes, plain Python takes a fraction of NumPy's time."""
+    return all(
+        0 <= x1 < x2 - 1 <= width - 1 and 0 <= y1 < y2 - 1 <= height - 1
+        for x1, y1, x2, y2 in boxes.tolist()
+    )
 
 
 def _turned(

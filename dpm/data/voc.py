@@ -1,5 +1,6 @@
 """PASCAL VOC's XML, one file an image: in VOC's own folders, or as labelling tools leave it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -44,18 +45,6 @@ def find_voc(path: Path) -> Layout | None:
     return Layout("VOC XML", readers)
 
 
-def read_voc_file(path: Path) -> tuple[list[LabelledBox], tuple[int, int] | None, str]:
-    """The objects, the declared size and the image's file name, which may be empty."""
-    root = parse_xml(path, "annotation", _SIZE_LIMIT)
-    objects = [found for element in root.iter("object") if (found := _read_object(element))]
-    children = _children(root)
-    if "imagesize" in children:  # LabelMe
-        width, height = map(_texts(children["imagesize"]).get, ("ncols", "nrows"))
-    else:
-        width, height = map(_texts(children.get("size")).get, ("width", "height"))
-    return objects, declared_size(width, height), _text(children.get("filename"))
-
-
 def _split_lists(folder: Path) -> list[Path]:
     """Leaves out VOC's lists for single classes, such as car_test beside test."""
     lists = listing(folder, {".txt"})
@@ -66,7 +55,9 @@ def _split_lists(folder: Path) -> list[Path]:
 def _read_all(files: list[Path], folders: list[Path], findings: Findings) -> Iterator[Annotation]:
     images = _Images(folders)
     yield from _read_files(files, images, findings)
-    findings.note_unlabelled(images.unclaimed(), "are left out")
+    described = {file.stem for file in files}  # If only by a broken file.
+    unlabelled = [image for image in images.unclaimed() if image.stem not in described]
+    findings.note_unlabelled(unlabelled, "are left out")
 
 
 def _read_split(
@@ -76,8 +67,9 @@ def _read_split(
     chosen = []
     with findings.reading(split_list):
         for line in filter(None, map(str.strip, read_lines(split_list))):
-            # Scripts also list the images' paths.
-            if file := by_name.get(line) or by_name.get(PureWindowsPath(line).stem):
+            # Scripts also list the images' paths, and VoTT adds whether a class is present.
+            name = line if line in by_name else re.sub(r"\s+(-?1|0)$", "", line)
+            if file := by_name.get(name) or by_name.get(PureWindowsPath(name).stem):
                 chosen.append(file)
             else:
                 findings.note(split_list, f"{line!r} has no annotation file, and is left out")
@@ -87,9 +79,21 @@ def _read_split(
 def _read_files(files: list[Path], images: "_Images", findings: Findings) -> Iterator[Annotation]:
     for file in files:
         with findings.reading(file):
-            objects, size, image_name = read_voc_file(file)
+            objects, size, image_name = _read_file(file)
             name = file.stem
             yield Annotation(file, name, images.claim(name, image_name), objects, size)
+
+
+def _read_file(path: Path) -> tuple[list[LabelledBox], tuple[int, int] | None, str]:
+    """The objects, the declared size and the image's file name, which may be empty."""
+    root = parse_xml(path, "annotation", _SIZE_LIMIT)
+    objects = [found for element in root.iter("object") if (found := _read_object(element))]
+    children = _children(root)
+    if "imagesize" in children:  # LabelMe
+        width, height = map(_texts(children["imagesize"]).get, ("ncols", "nrows"))
+    else:
+        width, height = map(_texts(children.get("size")).get, ("width", "height"))
+    return objects, declared_size(width, height), _text(children.get("filename"))
 
 
 def _read_object(element: Element) -> LabelledBox | None:
@@ -160,11 +164,11 @@ class _Images:
         """The file's own name goes first, since <filename> is stale once files are renamed."""
         found = self._by_stem.get(stem, [])
         if len(found) != 1:
-            named = PureWindowsPath(written or f"{stem}.jpg")
+            named = PureWindowsPath(written)
             found = found or self._by_stem.get(named.stem) or self._by_stem.get(named.name, [])
-            found = [image for image in found if written and image.name == named.name] or found
+            found = [image for image in found if image.name == named.name] or found
             if not found:
-                return self._folder / named.name
+                return self._folder / f"{stem}{named.suffix or '.jpg'}"
         self._claimed.update(image.name for image in found[:1])
         if len(found) > 1:
             names = " or ".join(image.name for image in found)

@@ -1,13 +1,14 @@
-"""Parsing XML that may be damaged or hostile."""
+"""Parsing XML that may be damaged, huge or deeply nested."""
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from lxml import etree
 
 from dpm.data.annotations import read_bytes
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 # Without `huge_tree`, libxml2 refuses nesting past 256 levels.
 _PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_blank_text=True)
