@@ -20,6 +20,11 @@ except ImportError:
     raise DpmError("a cluster needs an extra: pip install 'dpm-detector[cluster]'") from None
 
 _CONNECT_SECONDS = 10
+_DISCONNECTIONS = (
+    CancelledError,
+    distributed.client.ClosedClientError,
+    distributed.comm.CommClosedError,
+)
 
 log = logging.getLogger("dpm")
 
@@ -42,12 +47,14 @@ def submitter(address: str, function: Callable) -> Iterator[tuple[Callable, int]
             yield lambda item: submit(_packed(item)), max(1, sum(client.nthreads().values()))
         except distributed.KilledWorker as error:
             raise DpmError(f"{address}: workers keep dying; have they enough memory?") from error
-        except (CancelledError, distributed.comm.CommClosedError) as error:
+        except _DISCONNECTIONS as error:
             raise DpmError(f"{address}: lost the connection to the scheduler") from error
 
 
 def _connected(address: str) -> "distributed.Client":
     try:
+        # Checked first: a client that fails on a malformed address hangs when it is collected.
+        distributed.comm.get_address_host_port(address)
         return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise DpmError(f"{address}: no Dask scheduler answers there ({error})") from error

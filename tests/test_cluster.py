@@ -22,3 +22,10 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(DpmError, match=r"dpm-detector\[cluster\]"):
         list(Workers(scheduler="unused").map(abs, [1]))
+
+
+@pytest.mark.parametrize("address", ["foo://127.0.0.1:1", "127.0.0.1:port", "127.0.0.1"])
+def test_a_malformed_address(address):
+    pytest.importorskip("distributed")
+    with pytest.raises(DpmError, match=f"{address}: no Dask scheduler"):
+        list(Workers(scheduler=address).map(abs, [1]))

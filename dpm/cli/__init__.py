@@ -52,6 +52,7 @@ def main(ctx: click.Context) -> None:
     """Detect objects with deformable part models, and train your own."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console has every letter.
+    logging.getLogger("distributed.client").disabled = True  # Its tracebacks repeat our one line.
     handler = _StandardError()
     log.setLevel(logging.INFO)
     log.addHandler(handler)

@@ -12,6 +12,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 from dpm.data.detections import Detection, Detections
 from dpm.terminal import printable
 
+_HUES = (*range(205), *range(285, 360))  # Deep blues are too dark.
 _PART_OPACITY = 150  # Of 255, so that the object shows through.
 _PIXELS_PER_STROKE = 600  # Lines and text grow with the picture, to read well at screen size.
 _PREVIEW_SIDE = 1024
@@ -43,8 +44,8 @@ def preview_jpeg(pixels: np.ndarray, found: Detections) -> bytes:
 
 def _colour(detection: Detection) -> tuple:
     """Light enough for black text. A class keeps its colour from picture to picture."""
-    hue = zlib.crc32(detection.label.encode(errors="replace")) % 360
-    return ImageColor.getrgb(f"hsl({hue}, 100%, 68%)")
+    hue = _HUES[zlib.crc32(detection.label.encode(errors="replace")) % len(_HUES)]
+    return ImageColor.getrgb(f"hsl({hue}, 100%, 65%)")
 
 
 def _outline(pen: ImageDraw.ImageDraw, box: list[float], colour: tuple, stroke: int) -> None:
