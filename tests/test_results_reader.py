@@ -97,6 +97,11 @@ def test_a_fault_is_named_with_its_file(read, content, message):
         read(content)
 
 
+def test_a_misspelt_class_is_named(read, caplog):
+    found = read([{**COCO_ENTRY, "category_name": name} for name in ("car", "Car")])
+    assert len(found["car"]) == 1 and "lacks: ['Car']" in caplog.text
+
+
 def test_an_empty_file_has_no_detections(read):
     assert len(read("")["car"]) == len(read([])["car"]) == 0
 

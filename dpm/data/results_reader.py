@@ -19,6 +19,9 @@ from dpm.errors import DpmError
 from dpm.files import file_stem
 
 _TEXT_FIELDS = ("image_id", "score", "xmin", "ymin", "xmax", "ymax")
+_TEXT_ROW = np.dtype([("image", object), ("numbers", float, 5)])
+
+log = logging.getLogger("dpm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,9 @@ class Results:
         return len(self.image)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(*(column[rows] for column in vars(self).values()))
+        """The rows that a mask or an array of indices chooses."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return type(self)(*(column.take(rows, axis=0) for column in vars(self).values()))
 
 
 def read_results(path: Path, dataset: Dataset, labels: Sequence[str] = ()) -> dict[str, Results]:
@@ -59,11 +64,16 @@ def read_results(path: Path, dataset: Dataset, labels: Sequence[str] = ()) -> di
         start = text.lstrip()[:1]
         if start in ("[", "{"):
             names, table, classes = _coco(text, dataset, labels) if start == "[" else _jsonl(text)
-            labels = _classes_to_read(np.unique(classes).tolist(), labels)
+            held = np.unique(classes).tolist()
+            if labels and (strangers := sorted(set(held) - set(dataset.classes))):
+                log.warning(f"{path}: left out classes that the data set lacks: {strangers}")
+            labels = _classes_to_read(held, labels)
         else:
             names, table = _development_kit(text)
             labels = [_class_of_text(path, dataset, labels)]
             classes = np.broadcast_to(labels, len(names))
+        if not names:
+            log.warning(f"{path}: holds no detections")
         _check_boxes(names, table)
         image = _image_indices(names, ImageFinder(dataset, coco_ids=start == "["), path)
     results = Results(image, table[:, :4], *table[:, 4:].T)
@@ -74,8 +84,10 @@ def read_results(path: Path, dataset: Dataset, labels: Sequence[str] = ()) -> di
 def _blaming(where: Path | str, kind: type[Exception] = DpmError) -> Iterator[None]:
     try:
         yield
+    except json.JSONDecodeError as error:
+        raise kind(f"{where}: not valid JSON: {error}") from error
     except KeyError as error:
-        raise kind(f"{where}: an entry has no {error}") from error
+        raise kind(f"{where}: an entry has no {error}; is this a results file?") from error
     except (TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise kind(f"{where}: neither COCO results nor dpm's JSON lines ({error})") from error
     except (OSError, ValueError) as error:
@@ -86,28 +98,28 @@ def _blaming(where: Path | str, kind: type[Exception] = DpmError) -> Iterator[No
 
 
 def _development_kit(text: str) -> tuple[list[str], np.ndarray]:
-    lines = list(filter(str.strip, text.splitlines()))
-    if not lines:
-        return [], np.empty((0, 6))
+    lines = text.splitlines()
     try:
-        # Counted from the right, since an image's name may hold spaces.
-        table = np.loadtxt(lines, comments=None, usecols=(-4, -3, -2, -1, -5, -5), ndmin=2)
-        names = [line.rsplit(None, 5)[-6].lstrip() for line in lines]
-    except (ValueError, IndexError):
-        _raise_at_bad_line(text)
-        raise
+        rows = np.loadtxt(lines, _TEXT_ROW, comments=None, ndmin=1) if lines else _text_rows([])
+    except ValueError:
+        rows = _text_rows(lines)
+    table = rows["numbers"].take([1, 2, 3, 4, 0, 0], axis=1)
     table[:, :2] -= 1
-    return names, table
+    return rows["image"].tolist(), table
 
 
-def _raise_at_bad_line(text: str) -> None:
-    for at, line in enumerate(text.splitlines(), 1):
-        with _blaming(f"line {at} is not `{' '.join(_TEXT_FIELDS)}`", ValueError):
-            fields = line.rsplit(None, 5)
-            if 0 < len(fields) < len(_TEXT_FIELDS):
-                raise ValueError(reprlib.repr(line))
-            for field, meaning in zip(fields[1:], _TEXT_FIELDS[1:], strict=False):
-                number(field, meaning)
+def _text_rows(lines: list[str]) -> np.ndarray:
+    """Slower than NumPy's parser, but it takes names with spaces and says which line is bad."""
+    rows = []
+    for at, line in enumerate(lines, 1):
+        if fields := line.strip().rsplit(None, 5):
+            try:
+                if len(fields) < len(_TEXT_FIELDS):
+                    raise ValueError(reprlib.repr(line))
+                rows.append((fields[0], tuple(map(number, fields[1:], _TEXT_FIELDS[1:]))))
+            except ValueError as error:
+                raise ValueError(f"line {at} is not `{' '.join(_TEXT_FIELDS)}`: {error}") from error
+    return np.array(rows, _TEXT_ROW)
 
 
 def _coco(
@@ -189,7 +201,7 @@ def _class_of_text(path: Path, dataset: Dataset, labels: Sequence[str]) -> str:
 
 def _classes_to_read(held: list[str], labels: Sequence[str]) -> Sequence[str]:
     if not held and not labels:
-        raise ValueError("it holds no detections; name the class to score with --class")
+        raise ValueError("it holds no detections; to score it all the same, name a --class")
     if held and labels and set(held).isdisjoint(labels):
         raise ValueError(f"no detections of {labels[0]!r}; its classes are: {', '.join(held)}")
     return labels or held
@@ -224,5 +236,5 @@ def _image_indices(names: list[Any], finder: ImageFinder, path: Path) -> np.ndar
     if elsewhere := list(index.values()).count(ELSEWHERE):
         if elsewhere == len(index):
             raise ValueError("none of its images is among those evaluated; choose a --split")
-        logging.getLogger("dpm").warning(f"{path}: left out {elsewhere} images not in the split")
+        log.warning(f"{path}: left out {elsewhere} images not in the split")
     return np.fromiter(map(index.__getitem__, names), int, len(names))

@@ -68,7 +68,7 @@ def _section(evaluation: ClassEvaluation, dataset: Dataset) -> str:
             label,
             objects.boxes[at],
             _MISSED,
-            f"found only at score {score:.2f}" if np.isfinite(score) else "never found",
+            f"found only at score {score:z.2f}" if np.isfinite(score) else "never found",
         )
         for at, score in zip(mistakes.missed[:_PICTURES], mistakes.found_at, strict=False)
     ]
@@ -78,7 +78,7 @@ def _section(evaluation: ClassEvaluation, dataset: Dataset) -> str:
             label,
             results.boxes[at],
             _FALSE,
-            f"{kind}, score {results.score[at]:.2f}",
+            f"{kind}, score {results.score[at]:z.2f}",
         )
         for at, kind in zip(mistakes.false[:_PICTURES], mistakes.kind, strict=False)
     ]

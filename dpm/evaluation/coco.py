@@ -15,9 +15,10 @@ _MOST_PER_IMAGE = 100
 def coco_ap(objects: Objects, image: np.ndarray, boxes: np.ndarray, score: np.ndarray) -> float:
     """The AP of one class's detections, given best first. Difficult objects are COCO's crowds."""
     by_image = np.argsort(image, kind="stable")
-    place = np.arange(len(image)) - np.searchsorted(image[by_image], image[by_image])
+    counts = np.bincount(image)
+    place = np.arange(len(image)) - np.repeat(counts.cumsum() - counts, counts)
     kept, place = by_image[place < _MOST_PER_IMAGE], place[place < _MOST_PER_IMAGE]
-    image, boxes, score = image[kept], boxes[kept], score[kept]
+    image, boxes, score = image[kept], boxes.take(kept, axis=0), score[kept]
 
     crowds = objects.chosen(objects.difficult)
     covered = np.zeros(len(image))

@@ -34,8 +34,8 @@ class Curve:
     @classmethod
     def of(cls, outcome: np.ndarray, score: np.ndarray, to_find: int) -> Self:
         """From the outcomes and scores of ranked detections, and the number of objects."""
-        counted = outcome != Outcome.IGNORED
-        found = np.cumsum(outcome[counted] == Outcome.TRUE)
+        counted = outcome != Outcome.IGNORED.value
+        found = np.cumsum(outcome[counted] == Outcome.TRUE.value)
         return cls(score[counted], found / np.arange(1, len(found) + 1), found / max(to_find, 1))
 
     def ap(self, rule: Rule = "11-point") -> float:

@@ -57,11 +57,11 @@ class Objects:
         """Detection index, object index and overlap of each pair that overlaps by `least`."""
         by_image = np.argsort(image, kind="stable")
         images, firsts, counts = np.unique(self.image, return_index=True, return_counts=True)
-        starts, stops = np.searchsorted(image[by_image], [images, images + 1])
+        starts, stops = np.searchsorted(image, [images, images + 1], sorter=by_image)
         pairs = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
         for first, count, start, stop in zip(firsts, counts, starts, stops, strict=True):
             here = by_image[start:stop]
-            overlap = measure(boxes[here], self.boxes[first : first + count, None])
+            overlap = measure(boxes.take(here, axis=0), self.boxes[first : first + count, None])
             rows, columns = np.nonzero(overlap >= least)
             pairs.append((here[columns], first + rows, overlap[rows, columns]))
         detection, target, overlap = map(np.concatenate, zip(*pairs, strict=True))
