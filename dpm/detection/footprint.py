@@ -5,6 +5,7 @@ of cells that HOG drops. Spread maps have one position for every two of those ce
 root reads them at u plus a fixed offset.
 """
 
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,10 @@ from dpm.model.star import PART_SIZE, Model
 class Footprint(NamedTuple):
     """The rectangles involved in scoring one block of root positions."""
 
-    windows: Rect
-    """The root positions at which some component has a score."""
     limits: np.ndarray
-    """(components, 4): each component's own, as a `Rect` within `windows`."""
+    """(components, 4): where each component has a score, as a `Rect` within `windows`."""
+    windows: Rect
+    """The root positions around all of those."""
     root_reads: Rect
     """The placements of the root's 6 x 6 pieces."""
     spread: Rect
@@ -32,39 +33,76 @@ class Footprint(NamedTuple):
     """The placements that a part may take: those inside the padded level."""
 
 
-def footprint(model: Model, root_cells: Rect, part_cells: Rect, block: Rect) -> Footprint | None:
-    """Apply voc-release5's bounds to a block, given the two levels' extents. None if it is empty.
+class Bounds:
+    """voc-release5's limits on a model's windows.
 
-    There, a root must fit its padded level, and each anchor must leave room in the other for
-    the model's smallest filter.
+    There, a root must fit its padded level, and each anchor must leave room in the finer one
+    for the model's smallest filter. The two axes are independent, and their few distinct
+    answers are remembered.
     """
-    padding = np.array(model.padding) + 1
-    roots = np.array([component.root.shape[:2] for component in model.components])
-    anchors = np.array([component.anchors[:, ::-1] for component in model.components]) + 1
-    start = np.broadcast_to(np.maximum(-padding, block[::2]), roots.shape)
-    stop = np.minimum(root_cells.shape + padding - roots + 1, block[1::2])
-    if anchors.size:
-        last_anchor = part_cells.shape + padding - np.minimum(roots.min(axis=0), PART_SIZE)
-        start = np.maximum(start, -((padding + anchors.min(axis=1)) // 2))
-        stop = np.minimum(stop, (last_anchor - anchors.max(axis=1)) // 2 + 1)
-    used = (start < stop).all(axis=1)
-    if not used.any():
+
+    def __init__(self, model: Model) -> None:
+        self._rows, self._columns = (
+            lru_cache(maxsize=1024)(
+                partial(
+                    _spans,
+                    model.padding[axis] + 1,
+                    [component.root.shape[axis] for component in model.components],
+                    [
+                        (component.anchors[:, 1 - axis] + 1).tolist()
+                        for component in model.components
+                    ],
+                )
+            )
+            for axis in (0, 1)
+        )
+
+    def footprint(self, root_cells: Rect, part_cells: Rect, block: Rect) -> Footprint | None:
+        """For a block of root positions, given the two levels' extents. None if it has no window."""
+        rows = self._rows(root_cells.bottom, part_cells.bottom, block.top, block.bottom)
+        columns = self._columns(root_cells.right, part_cells.right, block.left, block.right)
+        if rows is None or columns is None:
+            return None
+        rects = [
+            Rect._make(down + across) for down, across in zip(rows[1], columns[1], strict=True)
+        ]
+        return Footprint(np.concatenate((rows[0], columns[0]), axis=1), *rects)
+
+
+def _spans(
+    padding: int,
+    roots: list[int],
+    anchors: list[list[int]],
+    root_cells: int,
+    part_cells: int,
+    block_start: int,
+    block_stop: int,
+) -> tuple[np.ndarray, list[tuple[int, int]]] | None:
+    """One axis of a `Footprint`: its limits, and the half-open spans of its rectangles."""
+    last_anchor = part_cells + padding - min(PART_SIZE, *roots)
+    windows, root_reads, spread = [], [], []
+    for root, offsets in zip(roots, anchors, strict=True):
+        start, stop = max(-padding, block_start), min(root_cells + padding - root + 1, block_stop)
+        if offsets:
+            start = max(start, -((padding + min(offsets)) // 2))
+            stop = min(stop, (last_anchor - max(offsets)) // 2 + 1)
+        windows.append((start, stop))
+        if start < stop:
+            root_reads.append((start, stop + (root - 1) // PART_SIZE * PART_SIZE))
+            spread.append(
+                (start + min(offsets, default=0) // 2, stop + max(offsets, default=0) // 2)
+            )
+    if not spread:
         return None
+    start, stop = _hull([(start, stop) for start, stop in windows if start < stop])
+    first, end = _hull(spread)
+    part_reads = 2 * first - MAX_SHIFT, 2 * end + MAX_SHIFT
+    part_bounds = -padding, part_cells + padding - PART_SIZE + 1
+    spans = [(start, stop), _hull(root_reads), (first, end), part_reads, part_bounds]
+    return np.array(windows) - start, spans
 
-    def around(first: np.ndarray, end: np.ndarray) -> Rect:
-        (top, left), (bottom, right) = first[used].min(axis=0), end[used].max(axis=0)
-        return Rect(int(top), int(bottom), int(left), int(max(right, left + LANES)))
 
-    windows = around(start, stop)
-    limits = np.stack([start, stop], axis=2) - np.array(windows[::2])[:, None]
-    nearest = anchors.min(axis=1) // 2 if anchors.size else 0
-    spread = around(start + nearest, stop + anchors.max(axis=1, initial=0) // 2)
-    (rows, columns), (above, beside) = part_cells.shape, padding.tolist()
-    return Footprint(
-        windows,
-        limits.reshape(-1, 4) * used[:, None],
-        around(start, stop + (roots - 1) // PART_SIZE * PART_SIZE),
-        spread,
-        spread.scaled(2).grown(MAX_SHIFT, MAX_SHIFT),
-        Rect(-above, rows + above - PART_SIZE + 1, -beside, columns + beside - PART_SIZE + 1),
-    )
+def _hull(spans: list[tuple[int, int]]) -> tuple[int, int]:
+    """The span around them all, at least one vector long."""
+    starts, stops = zip(*spans, strict=True)
+    return min(starts), max(*stops, min(starts) + LANES)

@@ -1,11 +1,10 @@
 """Star matching: a window scores its root, plus each part at its best placement."""
 
-from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dpm.detection.footprint import Footprint, footprint
+from dpm.detection.footprint import Bounds, Footprint
 from dpm.detection.matches import Matches
 from dpm.detection.responses import FilterBank, Maps, TiledCells
 from dpm.kernels.deformation import place_parts, shift_costs, spread
@@ -31,7 +30,7 @@ class Matcher:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.footprint = lru_cache(maxsize=512)(partial(footprint, model))
+        self.bounds = Bounds(model)
         components = model.components
         self._biases = np.array([c.bias for c in components], np.float32).T[:, :, None, None]
 

@@ -15,6 +15,7 @@ from dpm.features.geometry import Geometry
 from dpm.features.pyramid import Features
 from dpm.features.rect import Rect
 from dpm.features.scaled import ScaledImages
+from dpm.kernels.resize import TAPS
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.model.star import MAX_ROOT_CELLS
 from dpm.parallel import Workers
@@ -59,23 +60,22 @@ def tasks(
     image: np.ndarray, geometry: Geometry, matchers: Sequence[Matcher], sizes: SizeRange
 ) -> Iterator[Task]:
     """One task for each block of a large level, and one for all the small levels of a step."""
-    if image.shape[1] < 3:  # Too narrow to resize, and to hold anything.
+    if min(image.shape[:2]) < TAPS:  # Too small to resize, and to hold anything.
         return
     for step in range(geometry.steps):
-        images = ScaledImages(image, geometry, step)
         searchers = defaultdict(list)
         for matcher in matchers:
             for scale in scales(matcher.model, geometry, step, sizes):
                 searchers[scale].append(matcher)
-        small = []
+        large: list[Job] = []
+        small: list[Job] = []
         for scale in sorted(searchers, key=lambda scale: geometry.cell_size(scale.roots)):
-            jobs: list[Job] = [
-                (scale, b, searchers[scale]) for b in _blocks(geometry.cells(scale.roots))
-            ]
-            if len(jobs) == 1:
-                small += jobs
-            else:
-                yield from ((images, [job]) for job in jobs)
+            blocks = _blocks(geometry.cells(scale.roots))
+            (large if len(blocks) > 1 else small).extend(
+                (scale, b, searchers[scale]) for b in blocks
+            )
+        images = ScaledImages(image, geometry, step, shared=bool(large))
+        yield from ((images, [job]) for job in large)
         yield images, small
 
 
@@ -99,7 +99,7 @@ def score_block(
     """Score a block of root positions with each model in turn, on features tiled once."""
     geometry = features.geometry
     extents = geometry.cells(scale.roots), geometry.cells(scale.parts)
-    areas = {m: area for m in matchers if (area := m.footprint(*extents, block))}
+    areas = {m: area for m in matchers if (area := m.bounds.footprint(*extents, block))}
     if not areas:
         return
     part_reads = [area.part_reads for matcher, area in areas.items() if matcher.part_count]

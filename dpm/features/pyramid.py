@@ -36,7 +36,7 @@ class CellMap(NamedTuple):
 
 
 class Features:
-    """The levels of one step of a pyramid, for one thread."""
+    """The levels of one step of a pyramid, for one thread. They live in its scratch."""
 
     def __init__(self, images: ScaledImages, scratch: Scratch) -> None:
         self.images, self.geometry, self.scratch = images, images.geometry, scratch
@@ -65,7 +65,9 @@ class Features:
         rows, columns = (cell_count(side, level.cell) for side in crop.shape)
         inner = Rect(top, top + rows, left, left + columns)
         outer = inner.grown(_MARGIN, _MARGIN)
-        values = np.empty((*outer.shape, HOG_CHANNELS), np.float32)
+        values = self.scratch.array(
+            ("cells", level.octave, level.cell), (*outer.shape, HOG_CHANNELS)
+        )
         hog(self._edges[2], level.cell, values, _MARGIN, self.scratch)
         fill_outside(values[None], *inner.within(outer), _BLANK)
         return CellMap(values, outer)

@@ -13,28 +13,35 @@ _STRIP_PIXELS = 1 << 20
 
 
 class ScaledImages:
-    """An image at one step and any octave. Threads may share it.
+    """An image at one step and any octave.
 
     Halved copies are kept. A window of a larger copy comes straight from the original, so a
-    huge image never exists in floats at its full size.
+    huge image never exists in floats at its full size. If threads share this object, the
+    copies get memory of their own; otherwise they live in the one thread's scratch.
     """
 
-    def __init__(self, image: np.ndarray, geometry: Geometry, step: int) -> None:
-        self.image, self.geometry, self.step = image, geometry, step
+    def __init__(self, image: np.ndarray, geometry: Geometry, step: int, shared: bool) -> None:
+        self.image, self.geometry, self.step, self._shared = image, geometry, step, shared
         self._kept: dict[int, np.ndarray] = {}
         self._lock = threading.RLock()
 
     def window(self, octave: int, rect: Rect, scratch: Scratch) -> np.ndarray:
         """(3, rows, columns) float32. A window is the same whatever else is asked for."""
         whole = self.geometry.pixels(self.step, octave)
-        if octave <= 0 and rect != whole:
+        if octave <= 0 and rect != whole and octave not in self._kept:
             return self._resample(octave, rect, scratch)
         with self._lock:
             if octave not in self._kept:
-                pieces = whole.split(max(_STRIP_PIXELS // whole.right, 32), whole.right)
-                strips = [self._resample(octave, piece, scratch) for piece in pieces]
-                self._kept[octave] = np.hstack(strips) if len(strips) > 1 else strips[0]
+                self._kept[octave] = self._whole(octave, whole, scratch)
         return np.ascontiguousarray(self._kept[octave][:, *rect.slices])
+
+    def _whole(self, octave: int, whole: Rect, scratch: Scratch) -> np.ndarray:
+        if not self._shared:
+            return self._resample(octave, whole, scratch)
+        out = np.empty((3, *whole.shape), np.float32)
+        for strip in whole.split(max(_STRIP_PIXELS // whole.right, 32), whole.right):
+            out[:, *strip.slices] = self._resample(octave, strip, scratch)
+        return out
 
     def _resample(self, octave: int, rect: Rect, scratch: Scratch) -> np.ndarray:
         target = self.geometry.pixels(self.step, octave)
@@ -49,6 +56,6 @@ class ScaledImages:
             reach = Rect(*down.reach, *across.reach)
             source = self.window(octave - 1, reach, scratch)
             down, across = down.after(reach.top), across.after(reach.left)
-        out = np.empty((3, *rect.shape), np.float32)
+        out = scratch.array(("pixels", octave), (3, *rect.shape))
         resize(source, down, across, out, scratch)
         return out

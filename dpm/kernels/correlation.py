@@ -7,6 +7,8 @@ which runs near the CPU's peak with filters across the lanes.
 Responses are kept in planes of LANES filters: filter f is [f // LANES, y, x, f % LANES].
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from dpm.kernels.toom_cook import (
 from dpm.kernels.vector import (
     LANES,
     add_outer_product,
+    ending_in,
     has_wide_registers,
     linear_map,
     load,
@@ -34,6 +37,8 @@ from dpm.kernels.vector import (
 # The sums of _BATCH tiles by _GROUP filters fill most of the registers.
 _GROUP = 2 * LANES
 _BATCH = 12 if has_wide_registers() else 6
+
+_OVERLAP = TILE_INPUTS - TILE_OUTPUTS
 
 _transform_inputs = linear_map(*INPUT_FACTORS)
 _transform_outputs = linear_map(*OUTPUT_FACTORS)
@@ -68,13 +73,11 @@ def transform_tiles(
 
     They must lie wholly inside the map, and the channels be a multiple of LANES.
     """
-    channels = cells.shape[2]
-    batches = -(-down * across // _BATCH)
-    values = scratch.array(name, (batches, TILE_INPUTS, TILE_INPUTS, _BATCH, channels))
-    strip = scratch.array(
-        "tile strip", (TILE_OUTPUTS * (across - 1) + TILE_INPUTS, TILE_INPUTS, LANES)
+    tile = (TILE_INPUTS, TILE_INPUTS, cells.shape[2])
+    values = scratch.array(name, (round_up(down * across, _BATCH), *tile))
+    _tile_kernel(cells.shape[2])(
+        cells, top, left, down, across, scratch.array("tile", tile), values
     )
-    _transform_tiles(cells, top, left, down, across, strip, values)
     return Tiles(values, down, across)
 
 
@@ -86,63 +89,84 @@ def correlate(
     Response (y, x) has the filter's top-left cell at (y, x) from the first tile's.
     """
     products = scratch.array("products", (_BATCH, TILE_INPUTS, TILE_INPUTS, _GROUP))
-    _correlate(tiles.values, tiles.down, tiles.across, filters, products, out, top, left)
+    _product_kernel(filters.shape[3])(*tiles, filters, products, out, top, left)
 
 
-@kernel
-def _transform_tiles(
-    cells: np.ndarray,
-    top: int,
-    left: int,
-    down: int,
-    across: int,
-    strip: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row in range(down):
-        y = top + row * TILE_OUTPUTS
-        for channel in range(0, cells.shape[2], LANES):
-            # Neighbouring tiles overlap, and share this vertical pass.
-            for x in range(len(strip)):
-                column = load_along(cells, (y, left + x, channel), 0, TILE_INPUTS)
-                store_along(strip, (x, 0, 0), 1, _transform_inputs(column))
-            for tile in range(across):
-                batch, slot = divmod(row * across + tile, _BATCH)
-                for i in range(TILE_INPUTS):
-                    line = load_along(strip, (tile * TILE_OUTPUTS, i, 0), 0, TILE_INPUTS)
-                    store_along(out, (batch, i, 0, slot, channel), 2, _transform_inputs(line))
+# These two are compiled for each number of channels, which makes their strides constants.
 
 
-@kernel
-def _correlate(
-    tiles: np.ndarray,
-    down: int,
-    across: int,
-    filters: np.ndarray,
-    products: np.ndarray,
-    out: np.ndarray,
-    top: int,
-    left: int,
-) -> None:
-    # One group's weights stay in the second-level cache while the tiles stream past.
-    for group in range(len(filters)):
-        for batch in range(len(tiles)):
+@cache
+def _tile_kernel(channels: int) -> Callable:
+    @kernel
+    def _transform_tiles(
+        cells: np.ndarray,
+        top: int,
+        left: int,
+        down: int,
+        across: int,
+        half_done: np.ndarray,
+        out: np.ndarray,
+    ) -> None:
+        shape = (TILE_INPUTS, TILE_INPUTS, channels)
+        cells = ending_in(cells, (channels,))
+        half_done, out = ending_in(half_done, shape), ending_in(out, shape)
+        for tile in range(down * across):
+            row, column = divmod(tile, across)
+            y, x = top + row * TILE_OUTPUTS, left + column * TILE_OUTPUTS
+            # A tile shares its first columns, and their vertical pass, with the one before it.
+            for j in range(_OVERLAP if column else 0, TILE_INPUTS):
+                for channel in range(0, channels, LANES):
+                    line = load_along(cells, (y, x + j, channel), 0, TILE_INPUTS)
+                    store_along(half_done, (0, j, channel), 0, _transform_inputs(line))
             for i in range(TILE_INPUTS):
-                for j in range(TILE_INPUTS):
-                    sums = zeros(_BATCH, _GROUP)
-                    for channel in range(tiles.shape[4]):
-                        weights = load(filters, (group, i, j, channel, 0), _GROUP)
-                        sums = add_outer_product(tiles, (batch, i, j, 0, channel), 3, weights, sums)
-                    store_along(products, (0, i, j, 0), 0, sums)
+                for channel in range(0, channels, LANES):
+                    line = load_along(half_done, (i, 0, channel), 1, TILE_INPUTS)
+                    store_along(half_done, (i, 0, channel), 1, line[TILE_OUTPUTS:])
+                    store_along(out, (tile, i, 0, channel), 2, _transform_inputs(line))
 
-            for slot in range(min(_BATCH, down * across - batch * _BATCH)):
-                row, column = divmod(batch * _BATCH + slot, across)
-                y, x = top + row * TILE_OUTPUTS, left + column * TILE_OUTPUTS
-                for plane in range(2 * group, min(2 * group + 2, len(out))):
-                    lane = plane % 2 * LANES
+    return _transform_tiles
+
+
+@cache
+def _product_kernel(channels: int) -> Callable:
+    @kernel
+    def _correlate(
+        tiles: np.ndarray,
+        down: int,
+        across: int,
+        filters: np.ndarray,
+        products: np.ndarray,
+        out: np.ndarray,
+        top: int,
+        left: int,
+    ) -> None:
+        tiles = ending_in(tiles, (TILE_INPUTS, TILE_INPUTS, channels))
+        filters = ending_in(filters, (TILE_INPUTS, TILE_INPUTS, channels, _GROUP))
+        products = ending_in(products, (TILE_INPUTS, TILE_INPUTS, _GROUP))
+        out = ending_in(out, (LANES,))
+        # One group's weights stay in the second-level cache while the tiles stream past.
+        for group in range(len(filters)):
+            for first in range(0, len(tiles), _BATCH):
+                for i in range(TILE_INPUTS):
                     for j in range(TILE_INPUTS):
-                        line = load_along(products, (slot, 0, j, lane), 1, TILE_INPUTS)
-                        store_along(products, (slot, 0, j, lane), 1, _transform_outputs(line))
-                    for i in range(TILE_OUTPUTS):
-                        line = load_along(products, (slot, i, 0, lane), 2, TILE_INPUTS)
-                        store_along(out, (plane, y + i, x, 0), 2, _transform_outputs(line))
+                        sums = zeros(_BATCH, _GROUP)
+                        for channel in range(channels):
+                            weights = load(filters, (group, i, j, channel, 0), _GROUP)
+                            sums = add_outer_product(
+                                tiles, (first, i, j, channel), 0, weights, sums
+                            )
+                        store_along(products, (0, i, j, 0), 0, sums)
+
+                for slot in range(min(_BATCH, down * across - first)):
+                    row, column = divmod(first + slot, across)
+                    y, x = top + row * TILE_OUTPUTS, left + column * TILE_OUTPUTS
+                    for plane in range(2 * group, min(2 * group + 2, len(out))):
+                        lane = plane % 2 * LANES
+                        for j in range(TILE_INPUTS):
+                            line = load_along(products, (slot, 0, j, lane), 1, TILE_INPUTS)
+                            store_along(products, (slot, 0, j, lane), 1, _transform_outputs(line))
+                        for i in range(TILE_OUTPUTS):
+                            line = load_along(products, (slot, i, 0, lane), 2, TILE_INPUTS)
+                            store_along(out, (plane, y + i, x, 0), 2, _transform_outputs(line))
+
+    return _correlate

@@ -8,7 +8,7 @@ than a part can reach, and the part's own costs rule that one out.
 import numpy as np
 
 from dpm.kernels.jit import kernel
-from dpm.kernels.vector import LANES, best_difference, load_along, peek, store
+from dpm.kernels.vector import LANES, best_difference, ending_in, load_along, peek, store
 
 MAX_SHIFT = 4
 """A part moves at most this many cells each way, as in voc-release5."""
@@ -37,6 +37,8 @@ def spread(
     Positions in `responses` count from (top, left). `half` is working memory, of shape
     (2 · rows + TAPS - 2, columns, LANES).
     """
+    responses, half = ending_in(responses, (LANES,)), ending_in(half, (LANES,))
+    out = ending_in(out, (LANES,))
     planes, rows, columns, _ = out.shape
     for plane in range(planes):
         across = load_along(costs, (plane, 0, 0, 0), 2, TAPS)

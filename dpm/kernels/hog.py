@@ -16,6 +16,7 @@ from dpm.kernels.scratch import Scratch, round_up
 from dpm.kernels.vector import (
     LANES,
     absolute,
+    ending_in,
     if_greater,
     load,
     load_along,
@@ -138,6 +139,7 @@ def _vote(
     The pixels of a square between four cell centres vote for the same four cells, so each
     casts one four-lane vote. Square i of a row lies between cells i - 1 and i.
     """
+    votes = ending_in(votes, (_BINS * _CORNERS,))
     rows, _, pitch = histograms.shape
     cell = len(weights)
     half = cell // 2
@@ -179,6 +181,7 @@ def _normalise(
     out: np.ndarray,
     margin: int,
 ) -> None:
+    channels = ending_in(channels, (LANES,))
     rows, _, pitch = histograms.shape
     for y in range(rows):
         for x in range(0, pitch, LANES):

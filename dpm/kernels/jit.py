@@ -31,7 +31,8 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: Callable) -> Any:
     """Compile `function` on first use, to run without the GIL."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    dispatcher._cache = _DiskCache(f"{function.__module__}.{function.__name__}")
+    constants = [str(cell.cell_contents) for cell in function.__closure__ or ()]
+    dispatcher._cache = _DiskCache(".".join([function.__module__, function.__name__, *constants]))
     return dispatcher
 
 
@@ -48,7 +49,10 @@ class _DiskCache(caching.NullCache):
         try:
             compiled = pickle.loads(zlib.decompress(self._path(signature, context).read_bytes()))
         except (OSError, zlib.error):
-            _say_once("Compiling for this CPU, which takes a few seconds on the first run only.")
+            _say_once(
+                logging.INFO,
+                "Compiling for this CPU, which takes a few seconds on the first run only.",
+            )
             return None
         # Numba would load its whole compiler here; finished code needs only the runtime.
         rtsys.initialize(context)
@@ -60,7 +64,10 @@ class _DiskCache(caching.NullCache):
                 # zlib's checksum is what reveals a damaged file.
                 draft.write_bytes(zlib.compress(serialize.dumps(result._reduce())))
         except DpmError:
-            _say_once("To compile only once, set NUMBA_CACHE_DIR to a folder that is writable.")
+            _say_once(
+                logging.WARNING,
+                "To compile only once, set NUMBA_CACHE_DIR to a folder that is writable.",
+            )
 
     def _path(self, signature: Any, context: Any) -> Path:
         target = (signature, context.codegen().magic_tuple(), config.BOUNDSCHECK, config.OPT)
@@ -82,5 +89,5 @@ def _digest(content: bytes) -> str:
 
 
 @cache
-def _say_once(message: str) -> None:
-    logging.getLogger("dpm").warning(message)
+def _say_once(level: int, message: str) -> None:
+    logging.getLogger("dpm").log(level, message)

@@ -9,16 +9,18 @@ from dpm.kernels.jit import kernel
 from dpm.kernels.scratch import Scratch
 from dpm.kernels.vector import (
     LANES,
+    ending_in,
     load,
     load_along,
     multiply_add,
     peek,
-    splat,
     store,
     store_along,
     transposed,
 )
 
+TAPS = 3
+"""The source pixels under one output, since no image shrinks by more than half at once."""
 # voc-release5 drops a source pixel of which no more than this is covered.
 _NEGLIGIBLE = 0.001
 
@@ -40,7 +42,7 @@ class Taps(NamedTuple):
     @property
     def reach(self) -> tuple[int, int]:
         """The half-open range of source pixels that is read."""
-        return int(self.first[0]), int(self.first[-1]) + self.weights.shape[1]
+        return int(self.first[0]), int(self.first[-1]) + TAPS
 
 
 @lru_cache(maxsize=2048)
@@ -53,10 +55,8 @@ def area_taps(source: int, target: int) -> Taps:
     step = source / target
     width = max(step, 1.0)
     start = np.clip(np.arange(target) * step - (width - step) / 2, 0, source - width)
-    first = (start + _NEGLIGIBLE).astype(np.int64)
-    count = int((np.ceil(start + width - _NEGLIGIBLE) - first).max())
-    first = np.minimum(first, source - count)
-    pixel = first[:, None] + np.arange(count)
+    first = np.minimum((start + _NEGLIGIBLE).astype(np.int64), source - TAPS)
+    pixel = first[:, None] + np.arange(TAPS)
     covered = np.minimum(pixel + 1, start[:, None] + width) - np.maximum(pixel, start[:, None])
     return Taps(first, np.where(covered > _NEGLIGIBLE, covered / width, 0).astype(np.float32))
 
@@ -64,13 +64,15 @@ def area_taps(source: int, target: int) -> Taps:
 def resize(image: np.ndarray, down: Taps, across: Taps, out: np.ndarray, scratch: Scratch) -> None:
     """Resample `image` into `out`, which is (3, rows, columns) float32, each side LANES or more.
 
-    `image` is (height, width, 3) uint8, at least 3 pixels wide, or has the form of `out`.
+    `image` is (height, width, 3) uint8, each side TAPS or more, or has the form of `out`.
     """
     if image.dtype == np.uint8:
         image = image.reshape(1, len(image), -1)
         image.flags.writeable = False  # One compiled version then serves every caller.
-    strip = scratch.array("resize strip", (image.shape[2] + LANES, LANES))
-    _resize(image, *down, *across, strip, out)
+    rows = scratch.array("resize rows", (LANES, image.shape[2]))
+    columns = scratch.array("resize columns", rows.shape[::-1])
+    done = scratch.array("resize done", (3, out.shape[2], LANES))
+    _resize(image, *down, *across, rows, columns, done, out)
 
 
 @kernel
@@ -80,38 +82,48 @@ def _resize(
     row_weights: np.ndarray,
     first_column: np.ndarray,
     column_weights: np.ndarray,
-    strip: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    done: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Both passes sum whole vectors and transpose the result, LANES output rows at a time.
+    """LANES output rows at a time: transposed between the passes, so that both sum vectors.
 
-    A last, partial block of rows or columns is moved back to overlap the one before it.
+    A last, partial block is moved back to overlap the one before it.
     """
-    _, rows, columns = out.shape
-    interleaved = 3 // len(planes)
-    block = len(strip) - LANES
-    start = first_column[0] * interleaved
-    stop = (first_column[-1] + column_weights.shape[1]) * interleaved
+    columns, done = ending_in(columns, (LANES,)), ending_in(done, (LANES,))
+    row_weights, column_weights = (
+        ending_in(row_weights, (TAPS,)),
+        ending_in(column_weights, (TAPS,)),
+    )
+    _, height, width = out.shape
+    colours = 3 // len(planes)
+    start, stop = first_column[0] * colours, (first_column[-1] + TAPS) * colours
+    last = planes.shape[2] - LANES
     for plane in range(len(planes)):
-        for next_y in range(0, rows, LANES):
-            y = min(next_y, rows - LANES)
+        for next_y in range(0, height, LANES):
+            y = min(next_y, height - LANES)
+            for i in range(LANES):
+                row = peek(first_row, (y + i,))
+                w0, w1, w2 = row_weights[y + i, 0], row_weights[y + i, 1], row_weights[y + i, 2]
+                for next_x in range(start, stop, LANES):
+                    x = min(next_x, last)
+                    a, b, c = load_along(planes, (plane, row, x), 1, TAPS)
+                    store(rows, (i, x), multiply_add(c, w2, multiply_add(b, w1, a * w0)))
             for next_x in range(start, stop, LANES):
-                x = min(next_x, planes.shape[2] - LANES)
-                for i in range(LANES):
-                    source, total = peek(first_row, (y + i,)), splat(0, LANES)
-                    for tap in range(row_weights.shape[1]):
-                        pixels = load(planes, (plane, source + tap, x), LANES)
-                        total = multiply_add(pixels, peek(row_weights, (y + i, tap)), total)
-                    store(strip, (block + i, 0), total)
-                store_along(strip, (x, 0), 0, transposed(load_along(strip, (block, 0), 0, LANES)))
-            for colour in range(interleaved):
-                for next_x in range(0, columns, LANES):
-                    x = min(next_x, columns - LANES)
-                    for i in range(LANES):
-                        source, total = peek(first_column, (x + i,)), splat(0, LANES)
-                        for tap in range(column_weights.shape[1]):
-                            pixels = load(strip, ((source + tap) * interleaved + colour, 0), LANES)
-                            total = multiply_add(pixels, peek(column_weights, (x + i, tap)), total)
-                        store(strip, (block + i, 0), total)
-                    finished = transposed(load_along(strip, (block, 0), 0, LANES))
-                    store_along(out, (plane + colour, y, x), 1, finished)
+                x = min(next_x, last)
+                store_along(columns, (x, 0), 0, transposed(load_along(rows, (0, x), 0, LANES)))
+
+            for x in range(width):
+                column = peek(first_column, (x,)) * colours
+                w0, w1, w2 = column_weights[x, 0], column_weights[x, 1], column_weights[x, 2]
+                for colour in range(colours):
+                    a = load(columns, (column + colour, 0), LANES)
+                    b = load(columns, (column + colour + colours, 0), LANES)
+                    c = load(columns, (column + colour + 2 * colours, 0), LANES)
+                    store(done, (colour, x, 0), multiply_add(c, w2, multiply_add(b, w1, a * w0)))
+            for colour in range(colours):
+                for next_x in range(0, width, LANES):
+                    x = min(next_x, width - LANES)
+                    block = transposed(load_along(done, (colour, x, 0), 1, LANES))
+                    store_along(out, (plane + colour, y, x), 1, block)

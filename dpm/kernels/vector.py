@@ -18,6 +18,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 8
@@ -55,6 +56,8 @@ class _Memory:
         self.context, self.builder, self.kind = context, builder, kinds[0]
         if self.kind.layout != "C" or len(kinds[1]) != self.kind.ndim:
             raise TypeError("vector access needs a C-contiguous array and a full index")
+        # Otherwise the vectors that LLVM spills to the stack straddle cache lines.
+        builder.function.attributes.alignstack = 64
         self.array = context.make_array(self.kind)(context, builder, values[0])
         self.element = context.get_data_type(self.kind.dtype)
         self.index = [
@@ -109,6 +112,26 @@ def _call(builder: Any, name: str, *vectors: Any) -> Any:
 
 
 # Memory
+
+
+@_intrinsic
+def ending_in(_: Any, array: Any, sizes: Any) -> Any:
+    """The same array, with the promise that its shape ends in these constant `sizes`.
+
+    Offsets within those axes then become part of the instructions, and free the registers.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(array)(context, builder, values[0])
+        shape = cgutils.unpack_tuple(builder, view.shape)
+        for axis, size in enumerate(cgutils.unpack_tuple(builder, values[1]), -len(sizes)):
+            with builder.if_then(builder.icmp_signed("!=", shape[axis], size), likely=False):
+                context.call_conv.return_user_exc(builder, ValueError, ("unexpected shape",))
+            shape[axis] = size
+        view.shape = cgutils.pack_array(builder, shape)
+        return impl_ret_borrowed(context, builder, array, view._getvalue())
+
+    return array(array, sizes), emit
 
 
 @_intrinsic

@@ -8,7 +8,16 @@ positions at which it has a score.
 import numpy as np
 
 from dpm.kernels.jit import kernel
-from dpm.kernels.vector import LANES, load, load_along, peek, store, store_along, transposed
+from dpm.kernels.vector import (
+    LANES,
+    ending_in,
+    load,
+    load_along,
+    peek,
+    store,
+    store_along,
+    transposed,
+)
 
 
 @kernel
@@ -26,6 +35,7 @@ def add_maps(
     `maps` is (planes, rows, columns, LANES), with at least LANES columns. `offsets` is
     (filters, 3): component, dx, dy. `lines` is working memory: (LANES, columns + LANES).
     """
+    maps = ending_in(maps, (LANES,))
     planes, rows, columns, _ = maps.shape
     for plane in range(planes):
         for row in range(rows):
