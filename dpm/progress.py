@@ -1,15 +1,22 @@
-"""Progress bars, on standard error."""
+"""Progress bars, on standard error. They show only on a terminal, and only on long work."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+
+
+def progress_bar(title: str, total: int | None, done: int = 0, unit: str = "image") -> Any:
+    from tqdm import tqdm
+
+    options = {"leave": False, "delay": 1, "disable": None, "smoothing": 0.02}
+    return tqdm(desc=title, total=total, initial=done, unit=unit, **options)
 
 
 def with_progress(
     items: Iterable[Item], title: str, total: int | None, unit: str = "image"
 ) -> Iterator[Item]:
-    """Yield `items`, with a bar if standard error is a terminal and the work takes a while."""
-    from tqdm import tqdm
-
-    yield from tqdm(items, title, total, unit=unit, leave=False, delay=1, disable=None)
+    with progress_bar(title, total, unit=unit) as bar:
+        for item in items:
+            yield item
+            bar.update()

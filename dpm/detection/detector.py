@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -60,7 +61,8 @@ class Detector:
         self._sizes = SizeRange(min_size, max_size)
         for model in self.models:
             finest_octave(model, self._sizes)  # Refuses an impossible size before any work.
-        self._matchers = [Matcher(model) for model in self.models]
+        channels = max(model.channels for model in self.models)
+        self._matchers = [Matcher(model, channels) for model in self.models]
 
     def detect(self, image: ImageLike, threshold: float | None = None) -> Detections:
         """Search one image, a path, a Pillow image or an RGB array, on all threads.
@@ -79,7 +81,9 @@ class Detector:
         self, images: Iterable[ImageLike | Sample], threshold: float | None = None
     ) -> Iterator[Detections | DpmError]:
         """Search many images, one to a thread. An unreadable one yields its error."""
-        return self.workers.map(partial(self._detect_or_explain, threshold=threshold), images)
+        # As a Path, a relative name still means our folder on a cluster's workers.
+        inputs = (Path(image) if isinstance(image, str) else image for image in images)
+        return self.workers.map(partial(self._detect_or_explain, threshold=threshold), inputs)
 
     def _detect_or_explain(
         self, image: ImageLike | Sample, threshold: float | None

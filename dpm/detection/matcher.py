@@ -7,6 +7,7 @@ import numpy as np
 from dpm.detection.footprint import Bounds, Footprint
 from dpm.detection.matches import Matches
 from dpm.detection.responses import FilterBank, Maps, TiledCells
+from dpm.features.geometry import cells_to_pixels
 from dpm.kernels.deformation import place_parts, shift_costs, spread
 from dpm.kernels.layout import fill_outside
 from dpm.kernels.scratch import Scratch
@@ -28,8 +29,9 @@ class ScoredBlock(NamedTuple):
 class Matcher:
     """A model, laid out for the kernels. It keeps nothing of any image, so threads share it."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, channels: int | None = None) -> None:
+        """Models that share a pyramid must all read as many `channels` as the richest."""
+        self.model, self.channels = model, channels or model.channels
         self.bounds = Bounds(model)
         components = model.components
         self._biases = np.array([c.bias for c in components], np.float32).T[:, :, None, None]
@@ -43,10 +45,13 @@ class Matcher:
                 for x in range(0, columns, PART_SIZE):
                     pieces.append(root[y : y + PART_SIZE, x : x + PART_SIZE])
                     offsets.append((index, x, y))
-        self._roots, self._root_offsets = FilterBank(np.array(pieces)), np.array(offsets)
+        self._roots, self._root_offsets = (
+            FilterBank(np.array(pieces), self.channels),
+            np.array(offsets),
+        )
 
         self.part_count = len(components[0].parts)
-        self._parts = FilterBank(np.concatenate([c.parts for c in components]))
+        self._parts = FilterBank(np.concatenate([c.parts for c in components]), self.channels)
         halves, odd = np.divmod(np.concatenate([c.anchors for c in components]) + 1, 2)
         owners = np.arange(len(components)).repeat(self.part_count)
         self._part_offsets = np.column_stack([owners, halves]).astype(np.int64)
@@ -54,7 +59,7 @@ class Matcher:
         self._unreachable = np.full((len(self._costs), LANES), -np.inf, np.float32)
 
     def __reduce__(self) -> tuple:
-        return Matcher, (self.model,)
+        return Matcher, (self.model, self.channels)
 
     def score(
         self,
@@ -83,17 +88,26 @@ class Matcher:
         add(self._spread(parts, area, scratch), self._part_offsets)
         return ScoredBlock(area, scores, parts, cell_size)
 
-    def matches_above(
+    def windows_above(
         self, block: ScoredBlock, threshold: float, scratch: Scratch
-    ) -> Matches | None:
-        """Each position's best component, where it scores strictly above `threshold`."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each position's best component, where it scores strictly above `threshold`.
+
+        Returns (n, 3) roots, as component and x and y in the block's scores, and n scores.
+        """
         roots = scratch.array("roots", (block.footprint.windows.area, 3), np.int64)
         best = scratch.array("best", (len(roots),))
         count = best_windows(block.scores, block.footprint.limits, float(threshold), roots, best)
-        return self.matches_at(block, roots[:count], best[:count].copy()) if count else None
+        return roots[:count], best[:count].copy()
+
+    def window_boxes(self, block: ScoredBlock, roots: np.ndarray) -> np.ndarray:
+        """The (n, 4) unclipped boxes of such roots."""
+        top, _, left, _ = block.footprint.windows
+        extents = self.model.root_extents[roots[:, 0]]
+        return cells_to_pixels(roots[:, 1:] + (left, top), extents, block.cell_size)
 
     def matches_at(self, block: ScoredBlock, roots: np.ndarray, scores: np.ndarray) -> Matches:
-        """Trace the parts of (n, 3) roots: component, and x and y in the block's scores."""
+        """Trace the parts of such roots."""
         top, _, left, _ = block.footprint.windows
         roots = roots + np.array([0, left, top])
         parts = np.empty((len(roots), self.part_count, 2), np.int64)

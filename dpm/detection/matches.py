@@ -37,7 +37,7 @@ class Matches(NamedTuple):
 
     def windows(self, model: Model) -> np.ndarray:
         """(n, 4): the roots' boxes, unclipped."""
-        extents = np.array([component.root.shape[1::-1] for component in model.components])
+        extents = model.root_extents
         return cells_to_pixels(self.root, extents[self.component], self.cell_size[:, None])
 
     def part_boxes(self) -> np.ndarray:

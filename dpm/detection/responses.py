@@ -57,11 +57,12 @@ def _tile_span(start: int, stop: int, cells: int) -> tuple[int, int]:
 
 
 class FilterBank:
-    """Filters of (count, 6, 6, channels), transformed once."""
+    """Filters of 6 x 6 cells, transformed once. Channels that they lack get zero weights."""
 
-    def __init__(self, filters: np.ndarray) -> None:
+    def __init__(self, filters: np.ndarray, channels: int) -> None:
+        filters = np.pad(filters, [(0, 0)] * 3 + [(0, channels - filters.shape[3])])
         self._weights = transform_filters(filters)
-        blank = filters.sum(axis=(1, 2)) @ blank_cell(filters.shape[3])
+        blank = filters.sum(axis=(1, 2)) @ blank_cell(channels)
         self._in_padding = np.pad(blank, (0, -len(blank) % LANES)).reshape(-1, LANES)
 
     def responses(self, cells: TiledCells, wanted: Rect, scratch: Scratch, name: str) -> Maps:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dpm.errors import DpmError
-from dpm.features.geometry import CELL, Geometry, Level
+from dpm.features.geometry import CELL, STEP_RATIO, Geometry, Level
 from dpm.model.star import MAX_UPSAMPLE, Model
 
 
@@ -61,7 +61,7 @@ def scales(model: Model, geometry: Geometry, step: int, sizes: SizeRange) -> lis
     """
     first_image = -int(math.log2(model.upsample))
     smallest, largest = window_sizes(model)
-    half_step = 2 ** (0.5 / geometry.steps)
+    half_step = STEP_RATIO**0.5
     found = []
     for octave in range(finest_octave(model, sizes), geometry.octaves(step)):
         if octave > first_image:

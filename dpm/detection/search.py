@@ -1,7 +1,7 @@
 """The exact search of an image by several models, divided into pieces that threads can share."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
@@ -11,7 +11,7 @@ from dpm.detection.matcher import Matcher, ScoredBlock
 from dpm.detection.matches import Matches
 from dpm.detection.responses import tile_cells
 from dpm.detection.scales import Scale, SizeRange, scales
-from dpm.features.geometry import Geometry
+from dpm.features.geometry import LEVELS_PER_OCTAVE, Geometry
 from dpm.features.pyramid import Features
 from dpm.features.rect import Rect
 from dpm.features.scaled import ScaledImages
@@ -36,20 +36,24 @@ def search(
     threads: int,
 ) -> dict[Matcher, Matches]:
     """Every match above each model's threshold, in an (height, width, 3) uint8 image."""
+    channels = next(iter(thresholds)).channels
 
     def run(task: Task) -> list[tuple[Matcher, Matches]]:
         images, jobs = task
+        found = []
         with borrowed_scratch() as scratch:
-            features = Features(images, scratch)
-            return [
-                (matcher, matches)
-                for job in jobs
-                for matcher, block in score_block(features, *job)
-                if (matches := matcher.matches_above(block, thresholds[matcher], scratch))
-            ]
+            features = Features(images, channels, scratch)
+            for job in jobs:
+                for matcher, block in score_block(features, *job):
+                    roots, scores = matcher.windows_above(block, thresholds[matcher], scratch)
+                    if len(scores):
+                        found.append((matcher, matcher.matches_at(block, roots, scores)))
+        return found
 
     groups = defaultdict(list)
-    pieces = tasks(image, Geometry(*image.shape[:2]), list(thresholds), sizes)
+    pieces = tasks(
+        image, Geometry(*image.shape[:2]), list(thresholds), sizes, range(LEVELS_PER_OCTAVE)
+    )
     for found in Workers(min(threads, _MOST_THREADS)).map(run, pieces):
         for matcher, matches in found:
             groups[matcher].append(matches)
@@ -57,12 +61,16 @@ def search(
 
 
 def tasks(
-    image: np.ndarray, geometry: Geometry, matchers: Sequence[Matcher], sizes: SizeRange
+    image: np.ndarray,
+    geometry: Geometry,
+    matchers: Sequence[Matcher],
+    sizes: SizeRange,
+    steps: Iterable[int],
 ) -> Iterator[Task]:
     """One task for each block of a large level, and one for all the small levels of a step."""
     if min(image.shape[:2]) < TAPS:  # Too small to resize, and to hold anything.
         return
-    for step in range(geometry.steps):
+    for step in steps:
         searchers = defaultdict(list)
         for matcher in matchers:
             for scale in scales(matcher.model, geometry, step, sizes):

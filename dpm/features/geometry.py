@@ -17,6 +17,7 @@ from dpm.kernels.hog import cell_count
 CELL = 8
 """The side of a root's cell, in pixels of the scaled image."""
 LEVELS_PER_OCTAVE = 10
+STEP_RATIO = 2 ** (1 / LEVELS_PER_OCTAVE)
 # The pyramid ends where the image's shorter side falls below this many pixels.
 _SMALLEST_SIDE = 5 * CELL
 
@@ -32,18 +33,17 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True)
 class Geometry:
-    """The sizes of all levels, for one size of image and number of steps to an octave."""
+    """The sizes of all levels, for one size of image."""
 
     height: int
     width: int
-    steps: int = LEVELS_PER_OCTAVE
 
     def octaves(self, step: int) -> int:
         """How many octaves, from 0 on, the pyramid has at this step."""
-        span = math.log(min(self.height, self.width) / _SMALLEST_SIDE) / math.log(self._ratio)
-        return max(1, (math.floor(span) - step) // self.steps + 1)
+        span = math.log(min(self.height, self.width) / _SMALLEST_SIDE) / math.log(STEP_RATIO)
+        return max(1, (math.floor(span) - step) // LEVELS_PER_OCTAVE + 1)
 
-    @lru_cache(maxsize=4096)  # noqa: B019 (the instances are three integers, compared by value)
+    @lru_cache(maxsize=4096)  # noqa: B019 (the instances are two integers, compared by value)
     def pixels(self, step: int, octave: int) -> Rect:
         """The extent of a scaled image. Each coarser octave halves the one before it."""
         if octave > 0:
@@ -61,15 +61,13 @@ class Geometry:
         """The image pixels that a cell spans, leaving aside the rounding of sizes."""
         return level.cell / self._factor(level.step, level.octave)
 
-    @property
-    def _ratio(self) -> float:
-        return 2 ** (1 / self.steps)
-
     def _factor(self, step: int, octave: int) -> float:
-        return 2.0**-octave / self._ratio**step
+        return 2.0**-octave / STEP_RATIO**step
 
 
-def cells_to_pixels(corner: np.ndarray, extent: np.ndarray, cell_size: np.ndarray) -> np.ndarray:
+def cells_to_pixels(
+    corner: np.ndarray, extent: np.ndarray, cell_size: np.ndarray | float
+) -> np.ndarray:
     """The boxes (..., 4) of filters with top-left cells (x, y) and extents (columns, rows)."""
     # HOG drops the outer ring of cells, so feature 0 describes the second one.
     start = (corner + 1) * cell_size

@@ -1,5 +1,6 @@
 """The feature pyramid, computed window by window as it is asked for."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from dpm.features.scaled import ScaledImages
 from dpm.kernels.hog import HOG_CHANNELS, Gradients, cell_count, gradients, hog
 from dpm.kernels.layout import fill_outside
 from dpm.kernels.scratch import Scratch
+from dpm.kernels.surface import Codes, codes, surface
 from dpm.kernels.toom_cook import TILE_INPUTS
 
 TRUNCATION = 31
@@ -18,12 +20,10 @@ TRUNCATION = 31
 _MARGIN = TILE_INPUTS - 1
 
 
+@cache
 def blank_cell(channels: int) -> np.ndarray:
     """The features of a cell in the padding."""
     return np.eye(1, channels, TRUNCATION, dtype=np.float32)[0]
-
-
-_BLANK = blank_cell(HOG_CHANNELS)[None]
 
 
 class CellMap(NamedTuple):
@@ -35,39 +35,58 @@ class CellMap(NamedTuple):
     """Where `values` lies in its level."""
 
 
-class Features:
-    """The levels of one step of a pyramid, for one thread. They live in its scratch."""
+class _Pixels(NamedTuple):
+    """What the cell sizes of one scaled image share."""
 
-    def __init__(self, images: ScaledImages, scratch: Scratch) -> None:
-        self.images, self.geometry, self.scratch = images, images.geometry, scratch
-        self._whole: dict[Level, CellMap] = {}
-        self._edges: tuple[int, Rect, Gradients] | None = None
+    octave: int
+    crop: Rect
+    edges: Gradients
+    codes: Codes | None
+
+
+class Features:
+    """The levels of one step of a pyramid, for one thread. They live in its scratch.
+
+    With more than HOG_CHANNELS `channels`, colour and texture follow HOG.
+    """
+
+    def __init__(self, images: ScaledImages, channels: int, scratch: Scratch) -> None:
+        self.images, self.geometry = images, images.geometry
+        self.channels, self.scratch = channels, scratch
+        self.latest: dict[Level, CellMap] = {}
+        """What `cells` last returned for each level."""
+        self._complete: set[Level] = set()
+        self._pixels: _Pixels | None = None
 
     def cells(self, level: Level, wanted: Rect) -> CellMap:
         """Features that are right within `wanted`, which must touch the level."""
-        if level in self._whole:
-            return self._whole[level]
-        whole = self.geometry.cells(level)
-        image = self.geometry.pixels(level.step, level.octave)
-        wanted &= whole
-        if 2 * wanted.area > whole.area:
-            self._whole[level] = self._hog(level, image)
-            return self._whole[level]
-        # A feature depends on three cells, and on the pixels that vote for them.
-        return self._hog(level, wanted.grown(0, 2).scaled(level.cell).grown(CELL, CELL) & image)
+        if level not in self._complete:
+            whole = self.geometry.cells(level)
+            crop = self.geometry.pixels(level.step, level.octave)
+            wanted &= whole
+            if 2 * wanted.area > whole.area:
+                self._complete.add(level)
+            else:
+                # A feature depends on three cells, and on the pixels that vote for them.
+                crop &= wanted.grown(0, 2).scaled(level.cell).grown(CELL, CELL)
+            self.latest[level] = self._compute(level, self._read(level.octave, crop))
+        return self.latest[level]
 
-    def _hog(self, level: Level, crop: Rect) -> CellMap:
-        # Two cell sizes of one image come one after the other, and share its gradients.
-        if self._edges is None or self._edges[:2] != (level.octave, crop):
-            pixels = self.images.window(level.octave, crop, self.scratch)
-            self._edges = level.octave, crop, gradients(pixels, self.scratch)
-        top, left = crop.top // level.cell, crop.left // level.cell
-        rows, columns = (cell_count(side, level.cell) for side in crop.shape)
+    def _read(self, octave: int, crop: Rect) -> _Pixels:
+        if self._pixels is None or self._pixels[:2] != (octave, crop):
+            image = self.images.window(octave, crop, self.scratch)
+            coded = codes(image, self.scratch) if self.channels > HOG_CHANNELS else None
+            self._pixels = _Pixels(octave, crop, gradients(image, self.scratch), coded)
+        return self._pixels
+
+    def _compute(self, level: Level, pixels: _Pixels) -> CellMap:
+        top, left = pixels.crop.top // level.cell, pixels.crop.left // level.cell
+        rows, columns = (cell_count(side, level.cell) for side in pixels.crop.shape)
         inner = Rect(top, top + rows, left, left + columns)
         outer = inner.grown(_MARGIN, _MARGIN)
-        values = self.scratch.array(
-            ("cells", level.octave, level.cell), (*outer.shape, HOG_CHANNELS)
-        )
-        hog(self._edges[2], level.cell, values, _MARGIN, self.scratch)
-        fill_outside(values[None], *inner.within(outer), _BLANK)
+        values = self.scratch.array(("cells", *level[1:]), (*outer.shape, self.channels))
+        hog(pixels.edges, level.cell, values, _MARGIN, self.scratch)
+        if pixels.codes:
+            surface(pixels.codes, level.cell, values, _MARGIN, self.scratch)
+        fill_outside(values[None], *inner.within(outer), blank_cell(self.channels)[None])
         return CellMap(values, outer)

@@ -57,7 +57,7 @@ def transform_filters(filters: np.ndarray) -> np.ndarray:
     count, _, _, channels = filters.shape
     padded = np.zeros((round_up(count, _GROUP), *filters.shape[1:]))
     padded[:count] = filters
-    groups = padded.reshape(-1, _GROUP, FILTER_TRANSFORM.shape[1] ** 2, channels)
+    groups = padded.reshape(len(padded) // _GROUP, _GROUP, FILTER_TRANSFORM.shape[1] ** 2, channels)
     out = aligned_zeros((len(groups), TILE_INPUTS, TILE_INPUTS, channels, _GROUP))
     matrix = np.kron(FILTER_TRANSFORM, FILTER_TRANSFORM)
     for group, target in zip(groups, out, strict=True):

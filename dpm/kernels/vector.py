@@ -11,6 +11,7 @@ wherever it takes a vector.
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import llvmlite.binding
@@ -270,6 +271,20 @@ def absolute(_: Any, a: Any) -> Any:
 @_intrinsic
 def square_root(_: Any, a: Any) -> Any:
     return _lanewise(lambda builder, a: _call(builder, "sqrt", a), a)
+
+
+@_intrinsic
+def rounded_down(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, a: _call(builder, "floor", a), a)
+
+
+@_intrinsic
+def sum_of_lanes(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = (builder.extract_element(values[0], _INT(i)) for i in range(vector.lanes))
+        return reduce(builder.fadd, lanes)
+
+    return types.float32(vector), emit
 
 
 # Tuples of vectors, which live in registers

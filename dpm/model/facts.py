@@ -23,7 +23,7 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     yield "overlap", f"{model.overlap:.3g}"
     yield "upsampling", f"{model.upsample:.3g}"
     yield "extra octave", "yes" if model.extra_octave else "no"
-    yield "feature channels", str(model.components[0].root.shape[2])
+    yield "feature channels", str(model.channels)
     for number, component in enumerate(model.components):
         rows, columns, _ = component.root.shape
         yield (

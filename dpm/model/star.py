@@ -1,6 +1,7 @@
 """A mixture of star models: the thing that is trained, saved and searched for."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ MAX_UPSAMPLE = 8
 MAX_FILTERS = 1024
 """Roots and parts of all components together. voc-release5 has 54."""
 MAX_MODEL_BYTES = 128 << 20
-CHANNEL_COUNTS = (32,)
+CHANNEL_COUNTS = (32, 48)
+"""HOG alone, or with colour and texture."""
 FULL_RECALL_THRESHOLD = -1.1
 """Scores below this add no recall, so evaluation stops here."""
 
@@ -93,10 +95,19 @@ class Model:
         return f"<Model {self.label!r}, {len(self.components)} components>"
 
     @property
+    def channels(self) -> int:
+        return self.components[0].root.shape[2]
+
+    @cached_property
+    def root_extents(self) -> np.ndarray:
+        """(components, 2): each root's columns and rows."""
+        return np.array([component.root.shape[1::-1] for component in self.components])
+
+    @property
     def padding(self) -> tuple[int, int]:
         """Rows and columns of cells by which a window may overhang the image."""
-        rows, columns = np.max([c.root.shape[:2] for c in self.components], axis=0)
-        return int(rows), int(columns)
+        columns, rows = self.root_extents.max(axis=0).tolist()
+        return rows, columns
 
     def confidence(self, score: np.ndarray) -> np.ndarray:
         """The probability that a detection with this score is right."""

@@ -1,0 +1,122 @@
+"""Matches as the SVM's vectors, and the SVM's weights as a model.
+
+A mirror pair of components, or a lone one, is a *view*, with one weight vector. Examples of
+the mirrored twin are flipped to fit it. A vector holds the parts' cells, the root's cells,
+zeros up to the largest root, and then the extras: deformations, octave and a constant.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm.detection.matches import Matches
+from dpm.features.pyramid import CellMap
+from dpm.kernels.svm import cut_out
+from dpm.model.mirror import mirror_component, mirror_order
+from dpm.model.star import OCTAVE_BIASES, PART_SIZE, Component, Model
+
+# Signed, unsigned, energy, truncation, colour and texture channels.
+_GROUP_SIZES = (18, 9, 4, 1, 8, 8)
+# Taking off a typical cell changes only the bias, and lets the solver converge far sooner.
+_TYPICAL = (0.11, 0.18, 0.23, 0.0, 0.22, 0.3)
+# A channel with less gain is regularised more.
+GAINS = (1.0, 1.0, 1.0, 1.0, 0.2, 0.5)
+# voc-release5 regularises deformation ten times as much as filters, and the bias not at all.
+_DEFORMATION_GAIN = 10**-0.5
+_CONSTANT = 10.0
+_LEAST_STIFFNESS = 0.001
+
+
+class Examples(NamedTuple):
+    """n examples of one class."""
+
+    cells: np.ndarray
+    """(n, width) int8."""
+    extras: np.ndarray
+    """(n, 4P + OCTAVE_BIASES + 1) float32."""
+    component: np.ndarray
+    box: np.ndarray
+    """(n, 4): a negative's window, or a positive's labelled box."""
+
+    @classmethod
+    def joined(cls, groups: list["Examples"]) -> "Examples":
+        return cls(*map(np.concatenate, zip(*groups, strict=True)))
+
+
+class Encoding:
+    """The layout of the vectors of any model with this one's shape."""
+
+    def __init__(self, model: Model, mirror: bool) -> None:
+        self.model, self.twins = model, 2 if mirror else 1
+        self.views = model.components[:: self.twins]
+        self._roots = np.array([component.root.shape[:2] for component in model.components])
+        self._anchors = np.array([component.anchors for component in model.components])
+        self._root_start = self.views[0].parts.size
+        self.width = self._root_start + max(view.root.size for view in self.views)
+        self._centre, self._gain = (
+            np.repeat(values, _GROUP_SIZES)[: model.channels].astype(np.float32)
+            for values in (_TYPICAL, GAINS)
+        )
+        self._mirror_order = mirror_order(model.channels)
+        springs = [_LEAST_STIFFNESS / _DEFORMATION_GAIN, -np.inf] * 2 * len(self.views[0].parts)
+        self.floor = np.array(springs + [-np.inf] * (OCTAVE_BIASES + 1), np.float32)
+        """The least weight of each extra."""
+
+    def examples(
+        self, matches: Matches, roots: CellMap, parts: CellMap | None, octave: int, box: np.ndarray
+    ) -> Examples:
+        """The vectors of matches at one scale, whose bias is number `octave`."""
+        count = len(matches.score)
+        mirrored = matches.component % self.twins == 1
+        cells = np.zeros((count, self.width), np.int8)
+
+        def cut(level: CellMap, corners: np.ndarray, shapes: np.ndarray, start: int) -> None:
+            corners = np.ascontiguousarray(corners - (level.rect.left, level.rect.top))
+            scaling = self._mirror_order, self._centre, self._gain
+            cut_out(level.values, corners, shapes, mirrored, *scaling, cells, start)
+
+        cut(roots, matches.root[:, None], self._roots[matches.component], self._root_start)
+        if parts and self._root_start:
+            cut(parts, matches.parts, np.full((count, 2), PART_SIZE), 0)
+
+        shifts = 2 * matches.root[:, None] + 1 + self._anchors[matches.component] - matches.parts
+        shifts[mirrored, :, 0] *= -1
+        extras = np.zeros((count, len(self.floor)), np.float32)
+        springs = np.stack([shifts**2, shifts], axis=3).reshape(count, 2 * shifts[0].size)
+        extras[:, : springs.shape[1]] = -_DEFORMATION_GAIN * springs
+        extras[:, springs.shape[1] + octave] = 1
+        extras[:, -1] = _CONSTANT
+        return Examples(cells, extras, matches.component, box)
+
+    def decode(self, model: Model, weights: list[np.ndarray]) -> Model:
+        """The model whose score for a match is its view's weights times its example."""
+        old = model.components[:: self.twins]
+        views = [self._decode(*pair) for pair in zip(old, weights, strict=True)]
+        return with_views(model, views, self.twins == 2)
+
+    def typical_response(self, filters: np.ndarray) -> float:
+        return float((filters * self._centre).sum(dtype=np.float64))
+
+    def _decode(self, view: Component, weights: np.ndarray) -> Component:
+        parts, root, _, springs, octaves, constant = np.split(
+            weights,
+            [
+                self._root_start,
+                self._root_start + view.root.size,
+                self.width,
+                -1 - OCTAVE_BIASES,
+                -1,
+            ],
+        )
+        root = root.reshape(view.root.shape) * self._gain
+        parts = parts.reshape(view.parts.shape) * self._gain
+        offset = constant * _CONSTANT - self.typical_response(root) - self.typical_response(parts)
+        deformation = springs.reshape(-1, 4) * _DEFORMATION_GAIN
+        return replace(view, root=root, parts=parts, deformation=deformation, bias=octaves + offset)
+
+
+def with_views(model: Model, views: list[Component], mirror: bool) -> Model:
+    """The model with these components, each followed by its mirror image if there is one."""
+    pairs = [(view, mirror_component(view)) if mirror else (view,) for view in views]
+    return replace(model, components=tuple(component for pair in pairs for component in pair))

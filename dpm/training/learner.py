@@ -1,0 +1,98 @@
+"""One class's model as it learns, with its examples."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dpm.kernels.svm import CELL_SCALE
+from dpm.model.npz import read_model
+from dpm.model.star import Model
+from dpm.training.cache import ExampleCache
+from dpm.training.design import Design
+from dpm.training.examples import Encoding, Examples, with_views
+from dpm.training.parts import with_parts
+from dpm.training.roots import face_one_way
+from dpm.training.solver import solve
+
+NEGATIVE_WEIGHT = 1.0
+"""The cost of a negative, beside a positive's."""
+
+
+class Learner:
+    """It uses at most `budget` bytes for examples, and at most half of them for positives."""
+
+    def __init__(self, model: Model, design: Design, mirror: bool, budget: float) -> None:
+        self.label, self.design = model.label, design
+        self._mirror, self._budget = mirror, budget
+        self._start_from(model)
+
+    @property
+    def positives(self) -> np.ndarray:
+        """Their rows in the cache."""
+        return np.flatnonzero(self.cache.sign > 0)
+
+    def _start_from(self, model: Model) -> None:
+        self.model, self.encoding = model, Encoding(model, self._mirror)
+        self.cache = ExampleCache(self.encoding, self._budget)
+
+    def guess_roots(self, rng: np.random.Generator) -> None:
+        """Turn the warped positives to face one way, and take their mean as each root."""
+        weights = np.zeros((len(self.design.roots), self.encoding.width + len(self.encoding.floor)))
+        for view, rows in enumerate(self._by_view(self.positives)):
+            if len(rows):
+                root = self.encoding.views[view].root
+                cells = self.cache.cells[rows, : root.size].reshape(-1, *root.shape)
+                cells = face_one_way(cells, rng) if self._mirror else cells
+                self.cache.cells[rows, : root.size] = cells.reshape(len(rows), -1)
+                weights[view, : root.size] = cells.mean(axis=0).ravel() / CELL_SCALE
+        self.model = self.encoding.decode(self.model, list(weights))
+
+    def add_parts(self, rng: np.random.Generator) -> None:
+        """The examples so far have no parts, and go."""
+        if count := self.design.parts:
+            views = self.model.components[:: self.encoding.twins]
+            grown = [with_parts(view, count, self.encoding, rng) for view in views]
+            self._start_from(with_views(self.model, grown, self._mirror))
+
+    def forget_positives(self) -> None:
+        """Mark the positives as outdated. Those that are not added again go at `drop_outdated`."""
+        self.cache.margin[self.positives] = np.inf
+
+    def drop_outdated(self) -> None:
+        self.cache.drop(np.flatnonzero(np.isposinf(self.cache.margin)))
+
+    def add_positive(self, example: Examples, image: int) -> None:
+        self.cache.add(example, image, +1, self.design.cost)
+
+    def add_negatives(self, examples: Examples, image: int) -> None:
+        self.cache.add(examples, image, -1, self.design.cost * NEGATIVE_WEIGHT)
+
+    def solve_view(self, view: int, tolerance: float, seed: list[int]) -> tuple[np.ndarray, float]:
+        """One view's weights and objective. Views share no example, so threads can share them."""
+        rows = list(self._by_view(self.cache.used))[view]
+        rng = np.random.default_rng([*seed, view])
+        weights, objective = solve(self.cache.problem, rows, self.encoding.floor, tolerance, rng)
+        if not (self.cache.sign[rows] > 0).any():
+            weights[-1] = -1  # A view that has lost all its boxes must never fire.
+        return weights, objective
+
+    def adopt(self, weights: list[np.ndarray]) -> None:
+        self.model = self.encoding.decode(self.model, weights)
+        self.cache.drop_easy_negatives()
+
+    def note(self, **facts: object) -> None:
+        self.model = replace(self.model, training=self.model.training | facts)
+
+    def save(self, folder: Path, name: str) -> None:
+        self.model.save(folder / f"{name}.model")
+        self.cache.save(folder / f"{name}.npz")
+
+    def load(self, folder: Path, name: str) -> None:
+        self._start_from(read_model(folder / f"{name}.model"))
+        self.cache.load(folder / f"{name}.npz")
+
+    def _by_view(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        view = self.cache.component[rows] // self.encoding.twins
+        return (rows[view == index] for index in range(len(self.design.roots)))

@@ -1,0 +1,49 @@
+"""What a user may decide about training. Whatever is left as None adapts to the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dpm.errors import DpmError
+
+_RANGES = {
+    "components": (1, 12),
+    "parts": (0, 24),
+    "root_cells": (9, 400),
+    "overlap": (0, 1),
+    "c": (1e-6, 100),
+    "memory": (0.05, 1e4),
+    "seed": (0, 2**63),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keyword arguments of `dpm.train`."""
+
+    components: int | None = None
+    """Shapes of the object, each of which also gets a mirror image."""
+    parts: int | None = None
+    """Parts of each component."""
+    root_cells: int | None = None
+    """The area of a root, in cells of 8 x 8 pixels."""
+    overlap: float | None = None
+    """A detection is dropped when a better one covers more than this share of it."""
+    upsample: int | None = None
+    """1, 2 or 4: how much images are enlarged."""
+    c: float | None = None
+    """The SVM's cost of a misjudged example. Higher fits the training set more closely."""
+    mirror: bool = True
+    """Whether the object's mirror image is the object too. Not so for text and signs."""
+    colour: bool = True
+    """Whether colour and texture join HOG. Without them, detection is a third faster."""
+    memory: float = 4.0
+    """Gigabytes for the whole run."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            value: Any = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                raise DpmError(f"{name} must be between {low} and {high:g}, not {value}")
+        if self.upsample not in (None, 1, 2, 4):
+            raise DpmError(f"upsample must be 1, 2 or 4, not {self.upsample}")
