@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from dpm.errors import DpmError
 
@@ -23,6 +24,16 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise DpmError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+def require_writable(path: Path) -> None:
+    """Raise now, before the long work, what writing this file would raise after it."""
+    try:
+        if path.is_dir():
+            raise DpmError(f"{path}: cannot write: it is a folder")
+        TemporaryFile(dir=next(filter(Path.exists, path.absolute().parents))).close()
+    except OSError as error:
+        raise DpmError(f"{path}: cannot write: {error.strerror}") from error
 
 
 def file_stem(label: str) -> str:

@@ -50,7 +50,7 @@ _FLOAT_SLACK = 0.01
 
 def read_image(path: Path) -> np.ndarray:
     """The upright pixels: (height, width, 3) uint8, C-contiguous and read-only."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         if image.format == "TIFF":
             _allocate_tiff(image)
         return _from_pillow(image)
@@ -58,9 +58,9 @@ def read_image(path: Path) -> np.ndarray:
 
 def image_size(path: Path) -> tuple[int, int]:
     """Upright width and height, from the header alone."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         width, height = image.size
-        return (height, width) if _orientation(image) in _SIDEWAYS else (width, height)
+        return (height, width) if exif_orientation(image) in _SIDEWAYS else (width, height)
 
 
 def as_rgb(image: ImageLike) -> np.ndarray:
@@ -101,7 +101,7 @@ def _blaming(source: object) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened_image(path: Path) -> Iterator[Image.Image]:
     with _blaming(path), Path(path).open("rb") as file:
         image = _read_header(file)
         check_size(*image.size)
@@ -134,7 +134,7 @@ def _allocate_tiff(image: Any) -> None:
     image.im = Image.new(image.mode, stored_size, None).im
 
 
-def _orientation(image: Image.Image) -> int:
+def exif_orientation(image: Image.Image) -> int:
     """The EXIF orientation that is still to be applied. Viewers ignore damaged EXIF too."""
     if image.format != "TIFF":  # Pillow turns these itself.
         with suppress(SyntaxError, ValueError, struct.error):
@@ -145,7 +145,7 @@ def _orientation(image: Image.Image) -> int:
 
 def _from_pillow(image: Image.Image) -> np.ndarray:
     is_16_bit = image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM")
-    if (turn := _TO_UPRIGHT.get(_orientation(image))) is not None:
+    if (turn := _TO_UPRIGHT.get(exif_orientation(image))) is not None:
         image = image.transpose(turn)
     # `convert` would clip these to 0..255.
     if is_16_bit:

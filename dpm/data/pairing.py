@@ -12,7 +12,7 @@ import numpy as np
 from dpm.data.annotations import Annotation, Findings
 from dpm.data.boxes import clipped, sizes
 from dpm.data.dataset import Sample
-from dpm.data.images import _opened, _orientation
+from dpm.data.images import exif_orientation, opened_image
 from dpm.errors import DpmError
 from dpm.progress import with_progress
 
@@ -79,8 +79,8 @@ def _frame(annotation: Annotation) -> _Frame | None:
     try:
         if annotation.declared_size and _is_plain_jpeg(annotation.image, annotation.declared_size):
             return _Frame(annotation.declared_size)
-        with _opened(annotation.image) as image:
-            (width, height), turn = image.size, _TURNS.get(_orientation(image))
+        with opened_image(annotation.image) as image:
+            (width, height), turn = image.size, _TURNS.get(exif_orientation(image))
     except (DpmError, OSError, ValueError):
         return None
     return _Frame((height, width) if turn and turn[0] else (width, height), turn)

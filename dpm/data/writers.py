@@ -120,6 +120,7 @@ class CocoWriter(Writer):
             entry = {
                 "image_id": self._ids.images.get(result.name, result.name),
                 "category_id": self._ids.categories[detection.label],
+                "category_name": detection.label,
                 "bbox": [round(value, _PIXEL_DIGITS) for value in (x1, y1, x2 - x1, y2 - y1)],
                 "score": detection.confidence,
             }

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from dpm.data.boxes import areas, centres, sizes
 from dpm.data.checking import ClassSurvey, Instance
-from dpm.drawing.detections import _font
+from dpm.drawing.detections import label_font
 from dpm.errors import DpmError
 from dpm.files import replacing
 from dpm.terminal import printable
@@ -52,7 +52,7 @@ def _panel(survey: ClassSurvey, most: int) -> Image.Image:
     title = f"{survey.label}: {len(shown)} of {len(ranked)} boxes, smallest first"
     if any(each.difficult for each in shown):
         title += "; difficult ones in blue"
-    ImageDraw.Draw(panel).text((_GAP, _GAP), printable(title), _INK, _font(16))
+    ImageDraw.Draw(panel).text((_GAP, _GAP), printable(title), _INK, label_font(16))
     for at, instance in enumerate(shown):
         row, column = divmod(at, _COLUMNS)
         panel.paste(_tile(instance), (_GAP + column * step_x, _HEADING + row * step_y))
@@ -75,5 +75,5 @@ def _tile(instance: Instance) -> Image.Image:
     pen = ImageDraw.Draw(tile)
     corners = (instance.box - np.tile(origin, 2)) * _TILE / side
     pen.rectangle(corners.tolist(), outline=_DIFFICULT if instance.difficult else _PLAIN, width=2)
-    pen.text((0, _TILE + 2), printable(instance.sample.image.name), _INK, _font(10))
+    pen.text((0, _TILE + 2), printable(instance.sample.image.name), _INK, label_font(10))
     return tile

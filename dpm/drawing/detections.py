@@ -57,7 +57,7 @@ def _outline(pen: ImageDraw.ImageDraw, box: list[float], colour: tuple, stroke: 
 def _caption(pen: ImageDraw.ImageDraw, detection: Detection, stroke: int, width: int) -> None:
     """A tag on the box's top-left corner, moved as needed to stay in the picture."""
     text = f"{printable(detection.label)} {detection.confidence:.0%}"
-    font, margin = _font(12 * stroke), 3 * stroke
+    font, margin = label_font(12 * stroke), 3 * stroke
     tag_width, tag_height = font.getlength(text) + 2 * margin, font.size + 2 * margin
     x = max(0, min(round(detection.box[0]), width - tag_width))
     y = max(0, round(detection.box[1]) - tag_height)
@@ -66,7 +66,7 @@ def _caption(pen: ImageDraw.ImageDraw, detection: Detection, stroke: int, width:
 
 
 @lru_cache(maxsize=8)
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def label_font(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's font, found without the cost of importing it. Pillow's lacks most alphabets."""
     package = find_spec("matplotlib")
     assert package and package.origin

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from dpm.data.dataset import Dataset
 from dpm.data.sources import refuse_overwriting
-from dpm.errors import DpmError
 from dpm.evaluation.summary import Evaluation
+from dpm.files import require_writable
 
 
 @dataclass(frozen=True)
@@ -30,19 +29,10 @@ class Outputs:
         paths = [path for path in (self.plot, self.page) if path]
         refuse_overwriting(paths, [*other_inputs, *(sample.image for sample in dataset)])
         for path in paths:
-            _require_writable(path)
+            require_writable(path)
 
     def save(self, evaluation: Evaluation) -> None:
         if self.plot:
             evaluation.save_plot(self.plot)
         if self.page:
             evaluation.save_report(self.page)
-
-
-def _require_writable(path: Path) -> None:
-    try:
-        if path.is_dir():
-            raise DpmError(f"{path}: cannot write: it is a folder")
-        TemporaryFile(dir=next(filter(Path.exists, path.absolute().parents))).close()
-    except OSError as error:
-        raise DpmError(f"{path}: cannot write: {error.strerror}") from error

@@ -26,7 +26,7 @@ def write_model(model: Model, path: Path) -> None:
         for name in _ARRAYS
     }
     with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, header=np.array(json.dumps(header).encode()), **arrays)
+        np.savez_compressed(file, header=np.array(json.dumps(header).encode()), **arrays)
 
 
 def read_model(path: Path) -> Model:
@@ -45,4 +45,5 @@ def read_model(path: Path) -> Model:
             for index in range(header["components"])
         )
     settings = {name: header[name] for name in _SETTINGS}
-    return Model(components=components, **settings | {"calibration": tuple(header["calibration"])})
+    settings["calibration"] = tuple(settings["calibration"])
+    return Model(components=components, **settings)

@@ -1,29 +1,34 @@
 """Import of voc-release5's star models from their MATLAB files."""
 
+import struct
+import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dpm.errors import DpmError
+from dpm.features.geometry import CELL
 from dpm.model.mirror import mirror_cells
-from dpm.model.star import PART_SIZE, Component, Model
+from dpm.model.star import MAX_MODEL_BYTES, PART_SIZE, Component, Model
 
-_CELL = 8
+_HEADER_BYTES = 128
+_COMPRESSED = 15
 
 
 def read_release5(path: Path) -> Model:
     """Release 5 stores a grammar, with 1-based indices. Only its star mixtures are read."""
     from scipy.io import loadmat
 
+    _refuse_huge(path)
     stored = loadmat(path, squeeze_me=True, struct_as_record=False, variable_names=["model"])
     model = stored.get("model")
     if not hasattr(model, "blocks"):
         raise DpmError(f"{path}: holds no voc-release5 model (earlier releases are not supported)")
     if model.type != "M":
         raise DpmError(f"{path}: a grammar model; only voc-release5's star models are supported")
-    if model.sbin != _CELL:
-        raise DpmError(f"{path}: has {model.sbin}-pixel cells; only {_CELL} are supported")
+    if model.sbin != CELL:
+        raise DpmError(f"{path}: has {model.sbin}-pixel cells; only {CELL} are supported")
     rules = np.atleast_1d(model.rules[int(model.start) - 1])
     regressions = np.atleast_1d(getattr(model, "bboxpred", []))
     return Model(
@@ -35,6 +40,18 @@ def read_release5(path: Path) -> Model:
         extra_octave=bool(model.features.extra_octave),
         training={"source": "voc-release5"},
     )
+
+
+def _refuse_huge(path: Path) -> None:
+    """SciPy would unpack whatever it is given. A variable is a tag, a length and maybe zlib."""
+    content, at, room = memoryview(path.read_bytes()), _HEADER_BYTES, MAX_MODEL_BYTES
+    while at + 8 <= len(content):
+        tag, length = struct.unpack_from("<II", content, at)
+        if tag == _COMPRESSED:
+            room -= len(zlib.decompressobj().decompress(content[at + 8 : at + 8 + length], room))
+            if room <= 0:
+                raise ValueError(f"it unpacks to over {MAX_MODEL_BYTES >> 20} MB")
+        at += 8 + length
 
 
 def _component(model: Any, rule: Any, regression: Any) -> Component:

@@ -23,7 +23,8 @@ log = logging.getLogger("dpm")
 def hold_out(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A random share of the images, given their boxes by class, that takes no class's bulk."""
     wanted = min(int(SHARE * len(counts)), _MOST_IMAGES)
-    spare, chosen = counts.sum(axis=0) // 3, []
+    spare = counts.sum(axis=0) // 3
+    chosen: list[int] = []
     for index in rng.permutation(len(counts)):
         if len(chosen) < wanted and (counts[index] <= spare).all():
             spare -= counts[index]

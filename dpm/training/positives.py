@@ -51,7 +51,7 @@ class _Target(NamedTuple):
     """The windows that may stand for a box at one scale."""
 
     label: str
-    index: int
+    number: int
     box: np.ndarray
     scale: Scale
     block: Rect

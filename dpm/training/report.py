@@ -58,7 +58,8 @@ def _count_unused(learner: Learner, images: list[TrainingImage]) -> None:
 
 def _suspects(learner: Learner, images: list[TrainingImage]) -> list[str]:
     """The most object-like negatives that lie clear of the labelled objects, one to an image."""
-    cache, lines = learner.cache, {}
+    cache = learner.cache
+    lines: dict[TrainingImage, str] = {}
     rows = np.flatnonzero((cache.sign < 0) & (-cache.margin > _OBJECT_LIKE))
     for row in rows[np.argsort(cache.margin[rows])]:
         image, window = images[cache.image[row]], cache.box[row]

@@ -81,7 +81,7 @@ def face_one_way(roots: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     flipped = mirror_cells(roots)
     halves = (roots.astype(np.float32) - flipped).reshape(len(roots), -1)
     own = np.square(halves).sum(axis=1, keepdims=True)
-    signs = rng.choice(np.float32([-1, 1]), (len(roots), _RESTARTS))
+    signs = rng.choice(np.array([-1, 1], np.float32), (len(roots), _RESTARTS))
     for _ in range(_MOST_PASSES):
         pull = halves @ (halves.T @ signs) - own * signs
         # Were all to turn at once, they could chase each other for ever.

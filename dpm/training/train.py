@@ -38,7 +38,7 @@ log = logging.getLogger("dpm")
 
 
 @overload
-def train(dataset: Dataset, classes: str, **options: Any) -> Model: ...  # type: ignore[overload-overlap]
+def train(dataset: Dataset, classes: str, **options: Any) -> Model: ...
 @overload
 def train(dataset: Dataset, classes: Sequence[str], **options: Any) -> list[Model]: ...
 def train(

@@ -1,0 +1,38 @@
+"""Where `dpm train` puts its models and its checkpoints."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from dpm.errors import DpmError
+from dpm.files import file_stem, require_writable
+from dpm.model.star import Model
+
+log = logging.getLogger("dpm")
+
+
+class Output:
+    """One `.npz` file, or a folder of them. It is checked at once, before any training."""
+
+    def __init__(self, path: Path, labels: Sequence[str]) -> None:
+        if path.suffix.lower() == ".npz":
+            if len(labels) > 1:
+                raise DpmError(
+                    f"{path}: {len(labels)} classes need a folder, or choose one with --class"
+                )
+            self._files = dict.fromkeys(labels, path)
+            self.checkpoint = path.with_name(f"{path.name}.checkpoint")
+        else:
+            if path.is_file():
+                raise DpmError(f"{path}: this file is in the way; name a .npz file or a folder")
+            if len({label.casefold() for label in labels}) < len(labels):
+                raise DpmError(f"{path}: classes that differ only in case cannot share a folder")
+            self._files = {label: path / f"{file_stem(label)}.npz" for label in labels}
+            self.checkpoint = path / "checkpoint"
+        for file in [*self._files.values(), self.checkpoint / "stage"]:
+            require_writable(file)
+
+    def save(self, models: Sequence[Model]) -> None:
+        for model in models:
+            model.save(self._files[model.label])
+            log.info("Wrote %s", self._files[model.label])

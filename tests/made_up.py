@@ -1,0 +1,64 @@
+"""Random models and generated pictures, for tests that need no public data."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from dpm.data.dataset import Dataset, Sample
+from dpm.model.star import Component, Model
+
+
+def random_model(rng, roots=((4, 7), (8, 3)), parts=3, channels=32, label="thing", **settings):
+    components = [
+        Component(
+            root=rng.normal(0, 0.05, (rows, columns, channels)),
+            parts=rng.normal(0, 0.05, (parts, 6, 6, channels)),
+            anchors=rng.integers(0, (2 * columns - 5, 2 * rows - 5), (parts, 2)),
+            deformation=rng.uniform((0.001, -0.02) * 2, (0.05, 0.02) * 2, (parts, 4)),
+            bias=rng.normal(-1, 0.1, 2),
+            box_regression=rng.normal(0, 0.01, (4, 2 * parts + 3)),
+        )
+        for rows, columns in roots
+    ]
+    return Model(label, tuple(components), **settings)
+
+
+def random_image(rng, height, width):
+    return rng.integers(0, 256, (height, width, 3), np.uint8)
+
+
+def _stamp(pen, kind, x, y, radius):
+    box = [x - radius, y - radius, x + radius, y + radius]
+    if kind == 0:
+        pen.ellipse(box, outline="white", width=2)
+    elif kind == 1:
+        pen.line(box, "white", 2)
+        pen.line([box[0], box[3], box[2], box[1]], "white", 2)
+    elif kind == 2:
+        pen.rectangle(box, outline="white", width=2)
+    else:
+        pen.regular_polygon((x, y, radius + 1), 3, outline="white", width=2)
+
+
+def constellations(folder, count, seed, labels=("sign",)):
+    """Pictures of a deformable object: four small shapes that wander about their corners.
+
+    Each picture also holds the same shapes in other orders, which only fine detail tells apart.
+    """
+    rng = np.random.default_rng(seed)
+    folder.mkdir(parents=True, exist_ok=True)
+    orders = [[0, 1, 2, 3], [3, 2, 1, 0], [1, 0, 2, 3], [0, 1, 3, 2]]
+    samples = []
+    for number in range(count):
+        picture = Image.fromarray(rng.integers(60, 80, (200, 200, 3), np.uint8))
+        pen, boxes = ImageDraw.Draw(picture), []
+        for place, order in zip(rng.permutation(4), orders, strict=False):
+            side = rng.uniform(62, 76)
+            corner = np.array(divmod(place, 2)) * 100 + rng.uniform(8, 16, 2)
+            boxes.append([*corner, *corner + side])
+            for at, kind in enumerate(order):
+                centre = np.array(divmod(at, 2)) * 0.54 + 0.23 + rng.uniform(-0.13, 0.13, 2)
+                _stamp(pen, kind, *(corner + side * centre).tolist(), side * 0.08)
+        picture.save(path := folder / f"{number}.png", compress_level=1)
+        objects = np.array(boxes[: len(labels)]), np.array(labels), np.zeros(len(labels), bool)
+        samples.append(Sample(str(number), path, *objects))
+    return Dataset(folder, tuple(samples))
