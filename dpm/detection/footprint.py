@@ -33,7 +33,7 @@ class Footprint(NamedTuple):
     """The placements that a part may take: those inside the padded level."""
 
 
-class Bounds:
+class WindowLimits:
     """voc-release5's limits on a model's windows.
 
     There, a root must fit its padded level, and each anchor must leave room in the finer one

@@ -4,37 +4,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.detection.footprint import Bounds, Footprint
+from dpm.detection.footprint import Footprint, WindowLimits
 from dpm.detection.matches import Matches
-from dpm.detection.responses import FilterBank, Maps, TiledCells
 from dpm.features.geometry import cells_to_pixels
-from dpm.kernels.deformation import place_parts, shift_costs, spread
-from dpm.kernels.layout import fill_outside
-from dpm.kernels.scratch import Scratch
+from dpm.features.pyramid import blank_cell
+from dpm.kernels.correlation import transform_filters
+from dpm.kernels.deformation import place_parts, shift_costs
+from dpm.kernels.star import Filters, Workspace, block_scorer
 from dpm.kernels.vector import LANES
-from dpm.kernels.windows import add_maps, best_windows
 from dpm.model.star import PART_SIZE, Model
 
 
 class ScoredBlock(NamedTuple):
-    """A model's scores over one block. They last until its `Scratch` scores another."""
+    """A model's scores over one block. They last until the workspace is used again."""
 
     footprint: Footprint
-    scores: np.ndarray
-    """(components, rows, columns + LANES) over `footprint.windows`, valid within its limits."""
-    part_responses: Maps | None
+    space: Workspace
     cell_size: float
+    roots: np.ndarray
+    """(n, 3): component, x, y. Each position's best component, where it passes the threshold."""
+    scores: np.ndarray
+    """(n,): theirs."""
 
 
 class Matcher:
-    """A model, laid out for the kernels. It keeps nothing of any image, so threads share it."""
+    """A model, laid out for the kernels. It keeps nothing of any image, so threads share it.
+
+    Models that share a pyramid must all read as many `channels` as the richest of them.
+    """
 
     def __init__(self, model: Model, channels: int | None = None) -> None:
-        """Models that share a pyramid must all read as many `channels` as the richest."""
         self.model, self.channels = model, channels or model.channels
-        self.bounds = Bounds(model)
+        self.limits = WindowLimits(model)
         components = model.components
-        self._biases = np.array([c.bias for c in components], np.float32).T[:, :, None, None]
+        self._biases = list(np.column_stack([c.bias for c in components]))
 
         # A root is the sum of its 6 x 6 pieces, so one kernel serves roots and parts.
         pieces, offsets = [], []
@@ -45,16 +48,13 @@ class Matcher:
                 for x in range(0, columns, PART_SIZE):
                     pieces.append(root[y : y + PART_SIZE, x : x + PART_SIZE])
                     offsets.append((index, x, y))
-        self._roots, self._root_offsets = (
-            FilterBank(np.array(pieces), self.channels),
-            np.array(offsets),
-        )
+        self.roots = self._filters(np.array(pieces), np.array(offsets))
 
         self.part_count = len(components[0].parts)
-        self._parts = FilterBank(np.concatenate([c.parts for c in components]), self.channels)
         halves, odd = np.divmod(np.concatenate([c.anchors for c in components]) + 1, 2)
         owners = np.arange(len(components)).repeat(self.part_count)
-        self._part_offsets = np.column_stack([owners, halves]).astype(np.int64)
+        parts = np.concatenate([c.parts for c in components])
+        self.parts = self._filters(parts, np.column_stack([owners, halves]))
         self._costs = shift_costs(np.concatenate([c.deformation for c in components]), odd)
         self._unreachable = np.full((len(self._costs), LANES), -np.inf, np.float32)
 
@@ -62,65 +62,31 @@ class Matcher:
         return Matcher, (self.model, self.channels)
 
     def score(
-        self,
-        area: Footprint,
-        root_cells: TiledCells,
-        part_cells: TiledCells | None,
-        bias: int,
-        cell_size: float,
-        scratch: Scratch,
+        self, area: Footprint, space: Workspace, octave: int, cell_size: float, threshold: float
     ) -> ScoredBlock:
-        """Score every window of a footprint. A model without parts needs no `part_cells`."""
-        rows, columns = area.windows.shape
-        scores = scratch.array("scores", (len(area.limits), rows, columns + LANES))
-        scores[...] = self._biases[bias]
+        """Score every window of a footprint, and list those strictly above `threshold`."""
+        model = self.roots, self.parts, self._costs, self._unreachable, self._biases[octave]
+        count = block_scorer(self.channels)(*model, area, float(threshold), space)
+        return ScoredBlock(
+            area, space, cell_size, space.best_roots[:count], space.best_scores[:count]
+        )
 
-        def add(maps: Maps, offsets: np.ndarray) -> None:
-            top, _, left, _ = maps.rect.within(area.windows)
-            lines = scratch.array("lines", (LANES, maps.rect.shape[1] + LANES))
-            add_maps(maps.values, top, left, offsets, area.limits, lines, scores)
+    def windows(self, block: ScoredBlock) -> np.ndarray:
+        """The (n, 4) unclipped boxes of a block's roots."""
+        extents = self.model.root_extents[block.roots[:, 0]]
+        return cells_to_pixels(block.roots[:, 1:], extents, block.cell_size)
 
-        roots = self._roots.responses(root_cells, area.root_reads, scratch, "responses")
-        add(roots, self._root_offsets)
-        if part_cells is None or not self.part_count:
-            return ScoredBlock(area, scores, None, cell_size)
-        parts = self._parts.responses(part_cells, area.part_reads, scratch, "responses")
-        add(self._spread(parts, area, scratch), self._part_offsets)
-        return ScoredBlock(area, scores, parts, cell_size)
-
-    def windows_above(
-        self, block: ScoredBlock, threshold: float, scratch: Scratch
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each position's best component, where it scores strictly above `threshold`.
-
-        Returns (n, 3) roots, as component and x and y in the block's scores, and n scores.
-        """
-        roots = scratch.array("roots", (block.footprint.windows.area, 3), np.int64)
-        best = scratch.array("best", (len(roots),))
-        count = best_windows(block.scores, block.footprint.limits, float(threshold), roots, best)
-        return roots[:count], best[:count].copy()
-
-    def window_boxes(self, block: ScoredBlock, roots: np.ndarray) -> np.ndarray:
-        """The (n, 4) unclipped boxes of such roots."""
-        top, _, left, _ = block.footprint.windows
-        extents = self.model.root_extents[roots[:, 0]]
-        return cells_to_pixels(roots[:, 1:] + (left, top), extents, block.cell_size)
-
-    def matches_at(self, block: ScoredBlock, roots: np.ndarray, scores: np.ndarray) -> Matches:
-        """Trace the parts of such roots."""
-        top, _, left, _ = block.footprint.windows
-        roots = roots + np.array([0, left, top])
+    def trace(self, block: ScoredBlock, roots: np.ndarray, scores: np.ndarray) -> Matches:
+        """Find where the parts of some of a block's windows lie."""
         parts = np.empty((len(roots), self.part_count, 2), np.int64)
-        if block.part_responses:
-            values, (top, _, left, _) = block.part_responses
-            place_parts(values, top, left, self._costs, self._part_offsets, roots, parts)
+        _, _, responses, extent = block.space.parts
+        roots = roots.copy()
+        place_parts(responses, extent, self._costs, self.parts.offsets, roots, parts)
         cell_size = np.full(len(roots), block.cell_size)
-        return Matches(scores, roots[:, 0], roots[:, 1:], parts, cell_size)
+        return Matches(scores.copy(), roots[:, 0], roots[:, 1:], parts, cell_size)
 
-    def _spread(self, responses: Maps, area: Footprint, scratch: Scratch) -> Maps:
-        fill_outside(responses.values, *area.part_bounds.within(responses.rect), self._unreachable)
-        half = scratch.array("half", (area.part_reads.shape[0], area.spread.shape[1], LANES))
-        out = scratch.array("spread", (len(self._costs), *area.spread.shape, LANES))
-        top, _, left, _ = area.part_reads.within(responses.rect)
-        spread(responses.values, top, left, self._costs, half, out)
-        return Maps(out, area.spread)
+    def _filters(self, weights: np.ndarray, offsets: np.ndarray) -> Filters:
+        weights = np.pad(weights, [(0, 0)] * 3 + [(0, self.channels - weights.shape[3])])
+        blank = weights.sum(axis=(1, 2)) @ blank_cell(self.channels)
+        in_padding = np.pad(blank, (0, -len(blank) % LANES)).reshape(-1, LANES)
+        return Filters(transform_filters(weights), in_padding, offsets.astype(np.int64, order="C"))

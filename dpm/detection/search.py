@@ -1,16 +1,14 @@
 """The exact search of an image by several models, divided into pieces that threads can share."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
-from operator import or_
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from dpm.detection.matcher import Matcher, ScoredBlock
 from dpm.detection.matches import Matches
-from dpm.detection.responses import tile_cells
 from dpm.detection.scales import Scale, SizeRange, scales
+from dpm.detection.workspace import workspace
 from dpm.features.geometry import LEVELS_PER_OCTAVE, Geometry
 from dpm.features.pyramid import Features
 from dpm.features.rect import Rect
@@ -25,7 +23,7 @@ BLOCK_CELLS = 128
 # Each thread holds about 100 MB of a large image's blocks.
 _MOST_THREADS = 10
 
-Job = tuple[Scale, Rect, Sequence[Matcher]]
+Job = tuple[Scale, Rect, Mapping[Matcher, float]]
 Task = tuple[ScaledImages, list[Job]]
 
 
@@ -40,20 +38,17 @@ def search(
 
     def run(task: Task) -> list[tuple[Matcher, Matches]]:
         images, jobs = task
-        found = []
         with borrowed_scratch() as scratch:
             features = Features(images, channels, scratch)
-            for job in jobs:
-                for matcher, block in score_block(features, *job):
-                    roots, scores = matcher.windows_above(block, thresholds[matcher], scratch)
-                    if len(scores):
-                        found.append((matcher, matcher.matches_at(block, roots, scores)))
-        return found
+            return [
+                (matcher, matcher.trace(block, block.roots, block.scores))
+                for job in jobs
+                for matcher, block in score_block(features, *job)
+                if len(block.scores)
+            ]
 
     groups = defaultdict(list)
-    pieces = tasks(
-        image, Geometry(*image.shape[:2]), list(thresholds), sizes, range(LEVELS_PER_OCTAVE)
-    )
+    pieces = tasks(image, Geometry(*image.shape[:2]), thresholds, sizes, range(LEVELS_PER_OCTAVE))
     for found in Workers(min(threads, _MOST_THREADS)).map(run, pieces):
         for matcher, matches in found:
             groups[matcher].append(matches)
@@ -63,7 +58,7 @@ def search(
 def tasks(
     image: np.ndarray,
     geometry: Geometry,
-    matchers: Sequence[Matcher],
+    thresholds: Mapping[Matcher, float],
     sizes: SizeRange,
     steps: Iterable[int],
 ) -> Iterator[Task]:
@@ -71,10 +66,10 @@ def tasks(
     if min(image.shape[:2]) < TAPS:  # Too small to resize, and to hold anything.
         return
     for step in steps:
-        searchers = defaultdict(list)
-        for matcher in matchers:
+        searchers: dict[Scale, dict[Matcher, float]] = defaultdict(dict)
+        for matcher, threshold in thresholds.items():
             for scale in scales(matcher.model, geometry, step, sizes):
-                searchers[scale].append(matcher)
+                searchers[scale][matcher] = threshold
         large: list[Job] = []
         small: list[Job] = []
         for scale in sorted(searchers, key=lambda scale: geometry.cell_size(scale.roots)):
@@ -102,20 +97,13 @@ def _blocks(level: Rect) -> list[Rect]:
 
 
 def score_block(
-    features: Features, scale: Scale, block: Rect, matchers: Sequence[Matcher]
+    features: Features, scale: Scale, block: Rect, thresholds: Mapping[Matcher, float]
 ) -> Iterator[tuple[Matcher, ScoredBlock]]:
     """Score a block of root positions with each model in turn, on features tiled once."""
     geometry = features.geometry
     extents = geometry.cells(scale.roots), geometry.cells(scale.parts)
-    areas = {m: area for m in matchers if (area := m.bounds.footprint(*extents, block))}
-    if not areas:
-        return
-    part_reads = [area.part_reads for matcher, area in areas.items() if matcher.part_count]
-    parts = None
-    if part_reads:
-        parts = tile_cells(features, scale.parts, reduce(or_, part_reads), "part tiles")
-    root_reads = reduce(or_, (area.root_reads for area in areas.values()))
-    roots = tile_cells(features, scale.roots, root_reads, "root tiles")
-    cell_size = geometry.cell_size(scale.roots)
-    for matcher, area in areas.items():
-        yield matcher, matcher.score(area, roots, parts, scale.bias, cell_size, features.scratch)
+    areas = {m: area for m in thresholds if (area := m.limits.footprint(*extents, block))}
+    if areas:
+        space, cell_size = workspace(features, scale, areas), geometry.cell_size(scale.roots)
+        for matcher, area in areas.items():
+            yield matcher, matcher.score(area, space, scale.bias, cell_size, thresholds[matcher])

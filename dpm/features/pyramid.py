@@ -9,7 +9,7 @@ from dpm.features.geometry import CELL, Level
 from dpm.features.rect import Rect
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.hog import HOG_CHANNELS, Gradients, cell_count, gradients, hog
-from dpm.kernels.layout import fill_outside
+from dpm.kernels.layout import fill_between
 from dpm.kernels.scratch import Scratch
 from dpm.kernels.surface import Codes, codes, surface
 from dpm.kernels.toom_cook import TILE_INPUTS
@@ -88,5 +88,5 @@ class Features:
         hog(pixels.edges, level.cell, values, _MARGIN, self.scratch)
         if pixels.codes:
             surface(pixels.codes, level.cell, values, _MARGIN, self.scratch)
-        fill_outside(values[None], *inner.within(outer), blank_cell(self.channels)[None])
+        fill_between(values[None], outer, outer, inner, blank_cell(self.channels)[None])
         return CellMap(values, outer)

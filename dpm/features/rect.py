@@ -1,5 +1,6 @@
 """Rectangles on an integer grid, of pixels, cells or tiles."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,15 +34,6 @@ class Rect(NamedTuple):
             min(self.right, other.right),
         )
 
-    def __or__(self, other: "Rect") -> "Rect":
-        """The smallest rectangle around both."""
-        return Rect(
-            min(self.top, other.top),
-            max(self.bottom, other.bottom),
-            min(self.left, other.left),
-            max(self.right, other.right),
-        )
-
     def grown(self, before: int, after: int) -> "Rect":
         """With `before` more at the top and left, and `after` more at the bottom and right."""
         return Rect(self.top - before, self.bottom + after, self.left - before, self.right + after)
@@ -63,6 +55,12 @@ class Rect(NamedTuple):
             for top, bottom in pairwise(_cuts(self.top, self.bottom, rows))
             for left, right in pairwise(_cuts(self.left, self.right, columns))
         ]
+
+
+def hull(rects: Iterable[Rect]) -> Rect:
+    """The smallest rectangle around them all."""
+    tops, bottoms, lefts, rights = zip(*rects, strict=True)
+    return Rect(min(tops), max(bottoms), min(lefts), max(rights))
 
 
 def _cuts(start: int, stop: int, longest: int) -> list[int]:

@@ -38,6 +38,7 @@ from dpm.kernels.vector import (
 _GROUP = 2 * LANES
 _BATCH = 12 if has_wide_registers() else 6
 
+PRODUCTS = (_BATCH, TILE_INPUTS, TILE_INPUTS, _GROUP)
 _OVERLAP = TILE_INPUTS - TILE_OUTPUTS
 
 _transform_inputs = linear_map(*INPUT_FACTORS)
@@ -53,7 +54,7 @@ class Tiles(NamedTuple):
 
 
 def transform_filters(filters: np.ndarray) -> np.ndarray:
-    """Prepare (count, 6, 6, channels) filters for `correlate`."""
+    """Prepare (count, 6, 6, channels) filters for a `correlator`."""
     count, _, _, channels = filters.shape
     padded = np.zeros((round_up(count, _GROUP), *filters.shape[1:]))
     padded[:count] = filters
@@ -79,17 +80,6 @@ def transform_tiles(
         cells, top, left, down, across, scratch.array("tile", tile), values
     )
     return Tiles(values, down, across)
-
-
-def correlate(
-    tiles: Tiles, filters: np.ndarray, out: np.ndarray, top: int, left: int, scratch: Scratch
-) -> None:
-    """Write the responses to `out`, (planes, rows, columns, LANES), from (top, left) on.
-
-    Response (y, x) has the filter's top-left cell at (y, x) from the first tile's.
-    """
-    products = scratch.array("products", (_BATCH, TILE_INPUTS, TILE_INPUTS, _GROUP))
-    _product_kernel(filters.shape[3])(*tiles, filters, products, out, top, left)
 
 
 # These two are compiled for each number of channels, which makes their strides constants.
@@ -128,21 +118,26 @@ def _tile_kernel(channels: int) -> Callable:
 
 
 @cache
-def _product_kernel(channels: int) -> Callable:
+def correlator(channels: int) -> Callable:
     @kernel
-    def _correlate(
-        tiles: np.ndarray,
-        down: int,
-        across: int,
+    def correlate(
+        source: Tiles,
         filters: np.ndarray,
+        planes: int,
         products: np.ndarray,
         out: np.ndarray,
         top: int,
         left: int,
     ) -> None:
+        """Write the first `planes` of responses to `out`, from (top, left) on.
+
+        Response (y, x) has the filter's top-left cell at (y, x) from the first tile's.
+        `products` is working memory of shape PRODUCTS.
+        """
+        tiles, down, across = source
         tiles = ending_in(tiles, (TILE_INPUTS, TILE_INPUTS, channels))
         filters = ending_in(filters, (TILE_INPUTS, TILE_INPUTS, channels, _GROUP))
-        products = ending_in(products, (TILE_INPUTS, TILE_INPUTS, _GROUP))
+        products = ending_in(products, PRODUCTS)
         out = ending_in(out, (LANES,))
         # One group's weights stay in the second-level cache while the tiles stream past.
         for group in range(len(filters)):
@@ -160,7 +155,7 @@ def _product_kernel(channels: int) -> Callable:
                 for slot in range(min(_BATCH, down * across - first)):
                     row, column = divmod(first + slot, across)
                     y, x = top + row * TILE_OUTPUTS, left + column * TILE_OUTPUTS
-                    for plane in range(2 * group, min(2 * group + 2, len(out))):
+                    for plane in range(2 * group, min(2 * group + 2, planes)):
                         lane = plane % 2 * LANES
                         for j in range(TILE_INPUTS):
                             line = load_along(products, (slot, 0, j, lane), 1, TILE_INPUTS)
@@ -169,4 +164,4 @@ def _product_kernel(channels: int) -> Callable:
                             line = load_along(products, (slot, i, 0, lane), 2, TILE_INPUTS)
                             store_along(out, (plane, y + i, x, 0), 2, _transform_outputs(line))
 
-    return _correlate
+    return correlate

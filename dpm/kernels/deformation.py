@@ -8,7 +8,8 @@ than a part can reach, and the part's own costs rule that one out.
 import numpy as np
 
 from dpm.kernels.jit import kernel
-from dpm.kernels.vector import LANES, best_difference, ending_in, load_along, peek, store
+from dpm.kernels.layout import Bounds
+from dpm.kernels.vector import LANES, best_difference, ending_in, load_along, peek, pick, store
 
 MAX_SHIFT = 4
 """A part moves at most this many cells each way, as in voc-release5."""
@@ -30,19 +31,25 @@ def shift_costs(deformation: np.ndarray, odd: np.ndarray) -> np.ndarray:
 
 @kernel
 def spread(
-    responses: np.ndarray, top: int, left: int, costs: np.ndarray, half: np.ndarray, out: np.ndarray
+    responses: np.ndarray,
+    extent: Bounds,
+    costs: np.ndarray,
+    wanted: Bounds,
+    half: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """out[:, y, x] = the best response less its cost, in a square of TAPS from (2y, 2x).
+    """At each (y, x) of `wanted`, the best response less its cost around placement (2y, 2x).
 
-    Positions in `responses` count from (top, left). `half` is working memory, of shape
-    (2 · rows + TAPS - 2, columns, LANES).
+    `responses` covers the placements in `extent`, and `out` starts at the corner of `wanted`.
+    `half` is working memory, of at least (2 · rows + TAPS - 2, columns, LANES).
     """
     responses, half = ending_in(responses, (LANES,)), ending_in(half, (LANES,))
     out = ending_in(out, (LANES,))
-    planes, rows, columns, _ = out.shape
-    for plane in range(planes):
+    rows, columns = wanted[1] - wanted[0], wanted[3] - wanted[2]
+    top, left = 2 * wanted[0] - MAX_SHIFT - extent[0], 2 * wanted[2] - MAX_SHIFT - extent[2]
+    for plane in range(len(costs)):
         across = load_along(costs, (plane, 0, 0, 0), 2, TAPS)
-        for y in range(len(half)):
+        for y in range(2 * rows + TAPS - 2):
             for x in range(columns):
                 reach = load_along(responses, (plane, top + y, left + 2 * x, 0), 2, TAPS)
                 store(half, (y, x, 0), best_difference(reach, across))
@@ -56,8 +63,7 @@ def spread(
 @kernel
 def place_parts(
     responses: np.ndarray,
-    top: int,
-    left: int,
+    extent: Bounds,
     costs: np.ndarray,
     offsets: np.ndarray,
     roots: np.ndarray,
@@ -65,11 +71,11 @@ def place_parts(
 ) -> None:
     """Find again the placements that `spread` chose, for a few roots.
 
-    `responses` starts at (top, left) of its level. `roots` is (n, 3): component, x, y.
-    `offsets` is (parts of all components, 3): component, and x and y from a root to the part's
-    position on the spread grid. `out` gets (n, parts, 2): x and y in the parts' level.
-    Ties take the smallest x, then the smallest y.
+    `roots` is (n, 3): component, x, y. `offsets` is (parts of all components, 3): component,
+    and x and y from a root to the part's position on the spread grid. `out` gets (n, parts, 2):
+    x and y in the parts' level. Ties take the smallest x, then the smallest y.
     """
+    responses, costs = ending_in(responses, (LANES,)), ending_in(costs, (2, TAPS, LANES))
     count, parts, _ = out.shape
     for n in range(count):
         for part in range(parts):
@@ -77,13 +83,16 @@ def place_parts(
             plane, lane = divmod(index, LANES)
             x = 2 * (roots[n, 1] + offsets[index, 1]) - MAX_SHIFT
             y = 2 * (roots[n, 2] + offsets[index, 2]) - MAX_SHIFT
-            best, choice = np.float32(-np.inf), 0
+            top, left = y - extent[0], x - extent[2]
+            down = load_along(costs, (plane, 1, 0, 0), 2, TAPS)
+            best, column, row = np.float32(-np.inf), 0, 0
             for i in range(TAPS):
-                cost = peek(costs, (plane, 0, i, lane))
-                for j in range(TAPS):
-                    response = peek(responses, (plane, y + j - top, x + i - left, lane))
-                    score = response - cost - peek(costs, (plane, 1, j, lane))
-                    choice = i * TAPS + j if score > best else choice
-                    best = max(best, score)
-            out[n, part, 0] = x + choice // TAPS
-            out[n, part, 1] = y + choice % TAPS
+                reach = load_along(responses, (plane, top, left + i, 0), 1, TAPS)
+                score = pick(best_difference(reach, down), lane) - peek(costs, (plane, 0, i, lane))
+                column, best = i if score > best else column, max(best, score)
+            best = np.float32(-np.inf)
+            for j in range(TAPS):
+                score = peek(responses, (plane, top + j, left + column, lane))
+                score -= peek(costs, (plane, 1, j, lane))
+                row, best = j if score > best else row, max(best, score)
+            out[n, part, 0], out[n, part, 1] = x + column, y + row

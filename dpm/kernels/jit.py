@@ -31,8 +31,10 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: Callable) -> Any:
     """Compile `function` on first use, to run without the GIL."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    constants = [str(cell.cell_contents) for cell in function.__closure__ or ()]
-    dispatcher._cache = _DiskCache(".".join([function.__module__, function.__name__, *constants]))
+    # A kernel made by a factory differs by the numbers, and the other kernels, that it closes over.
+    closure = [cell.cell_contents for cell in function.__closure__ or ()]
+    variant = [value._cache.name if hasattr(value, "_cache") else str(value) for value in closure]
+    dispatcher._cache = _DiskCache(".".join([function.__name__, *variant]))
     return dispatcher
 
 

@@ -5,6 +5,9 @@ import numpy as np
 from dpm.kernels.jit import kernel, subroutine
 from dpm.kernels.vector import LANES, load, load_along, store, store_along, transposed
 
+Bounds = tuple[int, int, int, int]
+"""A half-open rectangle: top, bottom, left, right."""
+
 
 @subroutine
 def transpose(source: np.ndarray, out: np.ndarray) -> None:
@@ -15,20 +18,20 @@ def transpose(source: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def fill_outside(
-    maps: np.ndarray, top: int, bottom: int, left: int, right: int, values: np.ndarray
+def fill_between(
+    maps: np.ndarray, extent: Bounds, outer: Bounds, inner: Bounds, values: np.ndarray
 ) -> None:
-    """Set maps[i, y, x, :] to values[i] wherever (y, x) is outside the half-open rectangle.
+    """Set the cells of maps[i] to values[i] where they are inside `outer` but not `inner`.
 
-    The last axis must be a multiple of LANES long. The rectangle may overhang the maps.
+    `maps` is (count, rows, columns, a multiple of LANES), and covers `extent` of the grid.
     """
-    count, rows, columns, depth = maps.shape
-    for i in range(count):
-        for y in range(rows):
-            inside = top <= y < bottom
-            for lane in range(0, depth, LANES):
+    top, bottom, left, right = outer
+    for i in range(len(values)):
+        for y in range(top, bottom):
+            cut = inner[0] <= y < inner[1]
+            for lane in range(0, maps.shape[3], LANES):
                 value = load(values, (i, lane), LANES)
-                for x in range(min(left, columns) if inside else columns):
-                    store(maps, (i, y, x, lane), value)
-                for x in range(max(right, 0) if inside else columns, columns):
-                    store(maps, (i, y, x, lane), value)
+                for x in range(left, min(inner[2], right) if cut else right):
+                    store(maps, (i, y - extent[0], x - extent[2], lane), value)
+                for x in range(max(inner[3], left) if cut else right, right):
+                    store(maps, (i, y - extent[0], x - extent[2], lane), value)

@@ -279,6 +279,13 @@ def rounded_down(_: Any, a: Any) -> Any:
 
 
 @_intrinsic
+def pick(_: Any, vector: Any, lane: Any) -> Any:
+    return types.float32(vector, lane), lambda _, builder, __, values: builder.extract_element(
+        *values
+    )
+
+
+@_intrinsic
 def sum_of_lanes(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = (builder.extract_element(values[0], _INT(i)) for i in range(vector.lanes))

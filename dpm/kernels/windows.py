@@ -1,6 +1,6 @@
 """From the filters' maps to each window's score, and on to the windows worth keeping.
 
-Scores are (components, rows, columns + LANES): the spare columns take the overrun of whole
+Scores are (components, rows, columns + LANES) or larger: the spare columns take the overrun of whole
 vectors. A component's `limits` are the top, bottom, left and right, half-open, of the
 positions at which it has a score.
 """
@@ -8,12 +8,14 @@ positions at which it has a score.
 import numpy as np
 
 from dpm.kernels.jit import kernel
+from dpm.kernels.layout import Bounds
 from dpm.kernels.vector import (
     LANES,
     ending_in,
     load,
     load_along,
     peek,
+    splat,
     store,
     store_along,
     transposed,
@@ -21,47 +23,60 @@ from dpm.kernels.vector import (
 
 
 @kernel
+def start_scores(bias: np.ndarray, limits: np.ndarray, scores: np.ndarray) -> None:
+    for c in range(len(limits)):
+        for y in range(limits[c, 0], limits[c, 1]):
+            for x in range(limits[c, 2], limits[c, 3], LANES):
+                store(scores, (c, y, x), splat(peek(bias, (c,)), LANES))
+
+
+@kernel
 def add_maps(
     maps: np.ndarray,
-    top: int,
-    left: int,
+    extent: Bounds,
+    reads: Bounds,
     offsets: np.ndarray,
+    windows: Bounds,
     limits: np.ndarray,
     lines: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """scores[component, y, x] += filter f's map at (y + dy - top, x + dx - left), for every f.
+    """To each window's score at (y, x), add each of its filters' maps at (y + dy, x + dx).
 
-    `maps` is (planes, rows, columns, LANES), with at least LANES columns. `offsets` is
-    (filters, 3): component, dx, dy. `lines` is working memory: (LANES, columns + LANES).
+    `maps`, (planes, rows, columns, LANES), covers `extent`, and is valid within `reads`, which
+    is LANES wide or more. `offsets` is (filters, 3): component, dx, dy. `scores` starts at the
+    corner of `windows`. `lines` is working memory, (LANES, columns + LANES).
     """
     maps = ending_in(maps, (LANES,))
-    planes, rows, columns, _ = maps.shape
-    for plane in range(planes):
-        for row in range(rows):
-            for next_x in range(0, columns, LANES):
-                x = min(next_x, columns - LANES)
-                block = load_along(maps, (plane, row, x, 0), 2, LANES)
+    for first in range(0, len(offsets), LANES):
+        for row in range(reads[0], reads[1]):
+            for next_x in range(reads[2], reads[3], LANES):
+                x = min(next_x, reads[3] - LANES) - extent[2]
+                block = load_along(maps, (first // LANES, row - extent[0], x, 0), 2, LANES)
                 store_along(lines, (0, x), 0, transposed(block))
-            for lane in range(min(LANES, len(offsets) - plane * LANES)):
-                f = plane * LANES + lane
+            for f in range(first, min(first + LANES, len(offsets))):
                 c, dx, dy = peek(offsets, (f, 0)), peek(offsets, (f, 1)), peek(offsets, (f, 2))
-                y = row + top - dy
+                y, shift = row - dy - windows[0], dx + windows[2] - extent[2]
                 if peek(limits, (c, 0)) <= y < peek(limits, (c, 1)):
                     for x in range(peek(limits, (c, 2)), peek(limits, (c, 3)), LANES):
-                        term = load(lines, (lane, x + dx - left), LANES)
+                        term = load(lines, (f - first, x + shift), LANES)
                         store(scores, (c, y, x), load(scores, (c, y, x), LANES) + term)
 
 
 @kernel
 def best_windows(
-    scores: np.ndarray, limits: np.ndarray, threshold: float, roots: np.ndarray, best: np.ndarray
+    scores: np.ndarray,
+    windows: Bounds,
+    limits: np.ndarray,
+    threshold: float,
+    roots: np.ndarray,
+    best: np.ndarray,
 ) -> int:
     """List each position whose best component, the first on ties, scores above `threshold`.
 
     Rows of component, x, y go to `roots` and scores to `best`. Returns how many there are.
     """
-    components = len(scores)
+    components = len(limits)
     count = 0
     for c in range(components):
         for y in range(limits[c, 0], limits[c, 1]):
@@ -77,7 +92,11 @@ def best_windows(
                         other = peek(scores, (rival, y, x))
                         beaten |= other > score or (other == score and rival < c)
                 if not beaten:
-                    roots[count, 0], roots[count, 1], roots[count, 2] = c, x, y
+                    roots[count, 0], roots[count, 1], roots[count, 2] = (
+                        c,
+                        x + windows[2],
+                        y + windows[0],
+                    )
                     best[count] = score
                     count += 1
     return count

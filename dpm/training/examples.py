@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm.detection.matches import Matches
-from dpm.features.pyramid import CellMap
+from dpm.detection.scales import Scale
+from dpm.features.geometry import Level
+from dpm.features.pyramid import Features
 from dpm.kernels.svm import cut_out
 from dpm.model.mirror import mirror_component, mirror_order
 from dpm.model.star import OCTAVE_BIASES, PART_SIZE, Component, Model
@@ -64,28 +66,29 @@ class Encoding:
         """The least weight of each extra."""
 
     def examples(
-        self, matches: Matches, roots: CellMap, parts: CellMap | None, octave: int, box: np.ndarray
+        self, matches: Matches, features: Features, scale: Scale, box: np.ndarray
     ) -> Examples:
-        """The vectors of matches at one scale, whose bias is number `octave`."""
+        """The vectors of matches that were just found at one scale."""
         count = len(matches.score)
         mirrored = matches.component % self.twins == 1
         cells = np.zeros((count, self.width), np.int8)
 
-        def cut(level: CellMap, corners: np.ndarray, shapes: np.ndarray, start: int) -> None:
-            corners = np.ascontiguousarray(corners - (level.rect.left, level.rect.top))
+        def cut(level: Level, corners: np.ndarray, shapes: np.ndarray, start: int) -> None:
+            values, rect = features.latest[level]
+            corners = np.ascontiguousarray(corners - (rect.left, rect.top))
             scaling = self._mirror_order, self._centre, self._gain
-            cut_out(level.values, corners, shapes, mirrored, *scaling, cells, start)
+            cut_out(values, corners, shapes, mirrored, *scaling, cells, start)
 
-        cut(roots, matches.root[:, None], self._roots[matches.component], self._root_start)
-        if parts and self._root_start:
-            cut(parts, matches.parts, np.full((count, 2), PART_SIZE), 0)
+        cut(scale.roots, matches.root[:, None], self._roots[matches.component], self._root_start)
+        if self._root_start:
+            cut(scale.parts, matches.parts, np.full((count, 2), PART_SIZE), 0)
 
         shifts = 2 * matches.root[:, None] + 1 + self._anchors[matches.component] - matches.parts
         shifts[mirrored, :, 0] *= -1
         extras = np.zeros((count, len(self.floor)), np.float32)
         springs = np.stack([shifts**2, shifts], axis=3).reshape(count, 2 * shifts[0].size)
         extras[:, : springs.shape[1]] = -_DEFORMATION_GAIN * springs
-        extras[:, springs.shape[1] + octave] = 1
+        extras[:, springs.shape[1] + scale.bias] = 1
         extras[:, -1] = _CONSTANT
         return Examples(cells, extras, matches.component, box)
 

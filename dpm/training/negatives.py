@@ -43,7 +43,15 @@ def hard_negatives(
     pixels = visit.image.read()
     geometry = Geometry(*pixels.shape[:2])
     steps = (np.arange(STEPS_A_VISIT) + rng.random()) * LEVELS_PER_OCTAVE // STEPS_A_VISIT
-    work = list(tasks(pixels, geometry, list(encodings), SizeRange(), steps.astype(int).tolist()))
+    work = list(
+        tasks(
+            pixels,
+            geometry,
+            dict.fromkeys(encodings, HARD),
+            SizeRange(),
+            steps.astype(int).tolist(),
+        )
+    )
     share = _BLOCKS_A_VISIT / max(sum(len(jobs) == 1 for _, jobs in work), 1)
     work = [(images, jobs) for images, jobs in work if len(jobs) > 1 or rng.random() < share]
     objects = {matcher: visit.image.objects(matcher.model.label) for matcher in encodings}
@@ -52,18 +60,15 @@ def hard_negatives(
         while work:
             images, jobs = work.pop(0)  # Each step's scaled images are freed as it ends.
             features = Features(images, next(iter(encodings)).channels, scratch)
-            for scale, rect, matchers in jobs:
-                for matcher, block in score_block(features, scale, rect, matchers):
-                    roots, scores = matcher.windows_above(block, HARD, scratch)
-                    if not len(scores):
+            for scale, rect, thresholds in jobs:
+                for matcher, block in score_block(features, scale, rect, thresholds):
+                    if not len(block.scores):
                         continue
-                    windows = matcher.window_boxes(block, roots)
-                    chosen = _choose(windows, scores, geometry, *objects[matcher])
-                    if len(chosen):
-                        matches = matcher.matches_at(block, roots[chosen], scores[chosen])
-                        levels = features.latest[scale.roots], features.latest.get(scale.parts)
+                    windows = matcher.windows(block)
+                    if len(chosen := _choose(windows, block.scores, geometry, *objects[matcher])):
+                        matches = matcher.trace(block, block.roots[chosen], block.scores[chosen])
                         examples = encodings[matcher].examples(
-                            matches, *levels, scale.bias, windows[chosen]
+                            matches, features, scale, windows[chosen]
                         )
                         found[matcher.model.label].append(examples)
     return found

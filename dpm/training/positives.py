@@ -125,17 +125,17 @@ def _targets(
 
 def _place(seeker: Seeker, features: Features, target: _Target, to_beat: float) -> Positive | None:
     matcher, scale = seeker.matcher, target.scale
-    for _, block in score_block(features, scale, target.block, [matcher]):
+    for _, block in score_block(features, scale, target.block, {matcher: np.inf}):
         component, y, x = np.nonzero(target.overlaps)
         top, _, left, _ = target.block.within(block.footprint.windows)
         y, x, limits = y + top, x + left, block.footprint.limits[component].T
         scored = (limits[0] <= y) & (y < limits[1]) & (limits[2] <= x) & (x < limits[3])
-        roots = np.column_stack([component, x, y])[scored]
-        scores = block.scores[roots[:, 0], roots[:, 2], roots[:, 1]]
+        scores = block.space.scores[component[scored], y[scored], x[scored]]
         if scores.max(initial=-np.inf) > to_beat:
-            match = matcher.matches_at(block, roots[[scores.argmax()]], scores.max(keepdims=True))
-            levels = features.latest[scale.roots], features.latest.get(scale.parts)
-            example = seeker.encoding.examples(match, *levels, scale.bias, target.box[None])
+            top, _, left, _ = block.footprint.windows
+            roots = np.column_stack([component, x + left, y + top])[scored]
+            match = matcher.trace(block, roots[[scores.argmax()]], scores.max(keepdims=True))
+            example = seeker.encoding.examples(match, features, scale, target.box[None])
             geometry = features.geometry
             window = clipped(match.windows(matcher.model), geometry.width, geometry.height)
             inputs, unit = regression_inputs(matcher.model, match, window)

@@ -7,6 +7,7 @@ from PIL import Image
 
 from dpm.data.boxes import areas, sizes
 from dpm.detection.matches import Matches
+from dpm.detection.scales import Scale
 from dpm.features.geometry import CELL, Geometry, Level
 from dpm.features.pyramid import Features
 from dpm.features.scaled import ScaledImages
@@ -55,10 +56,10 @@ def warped_positives(
                 geometry, level = Geometry(*patch.shape[:2]), Level(0, 0, CELL)
                 images = ScaledImages(patch, geometry, 0, shared=False)
                 features = Features(images, encoding.model.channels, scratch)
-                cells = features.cells(level, geometry.cells(level))
+                features.cells(level, geometry.cells(level))
                 corner, component = np.zeros((1, 2), np.int64), np.array([view * encoding.twins])
                 match = Matches(np.zeros(1), component, corner, corner[:, None][:, :0], np.ones(1))
-                example = encoding.examples(match, cells, None, OCTAVE_BIASES - 1, box[None])
+                example = encoding.examples(match, features, Scale(level, level, 1), box[None])
                 found.setdefault(label, []).append(example)
     return found
 
