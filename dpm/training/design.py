@@ -14,7 +14,7 @@ ROOT_AREAS = (3000, 5000)
 MOST_UPSAMPLING = 4
 MATCH_OVERLAP = 0.7
 """The intersection over union at which a window stands for a box."""
-COST = 0.006
+COST = 0.014
 # Enlarging costs four times the time, so it waits until this share of the boxes is too small.
 _TOO_SMALL = 0.25
 # The boxes needed for a second and for a third component.

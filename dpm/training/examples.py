@@ -23,7 +23,7 @@ _GROUP_SIZES = (18, 9, 4, 1, 8, 8)
 # Taking off a typical cell changes only the bias, and lets the solver converge far sooner.
 _TYPICAL = (0.11, 0.18, 0.23, 0.0, 0.22, 0.3)
 # A channel with less gain is regularised more.
-GAINS = (1.0, 1.0, 1.0, 1.0, 0.2, 0.5)
+GAINS = (1.0, 1.0, 1.0, 1.0, 0.2, 0.8)
 # voc-release5 regularises deformation ten times as much as filters, and the bias not at all.
 _DEFORMATION_GAIN = 10**-0.5
 _CONSTANT = 10.0

@@ -9,19 +9,19 @@ import numpy as np
 from dpm.kernels.svm import CELL_SCALE
 from dpm.model.npz import read_model
 from dpm.model.star import Model
-from dpm.training.cache import ExampleCache
+from dpm.training.cache import NEGATIVE, WARPED, ExampleCache
 from dpm.training.design import Design
 from dpm.training.examples import Encoding, Examples, with_views
 from dpm.training.parts import with_parts
 from dpm.training.roots import face_one_way
 from dpm.training.solver import solve
 
-NEGATIVE_WEIGHT = 1.0
+NEGATIVE_WEIGHT = 0.43
 """The cost of a negative, beside a positive's."""
 
 
 class Learner:
-    """It uses at most `budget` bytes for examples, and at most half of them for positives."""
+    """It uses at most `budget` bytes for examples."""
 
     def __init__(self, model: Model, design: Design, mirror: bool, budget: float) -> None:
         self.label, self.design = model.label, design
@@ -31,7 +31,7 @@ class Learner:
     @property
     def positives(self) -> np.ndarray:
         """Their rows in the cache."""
-        return np.flatnonzero(self.cache.sign > 0)
+        return np.flatnonzero(self.cache.kind > 0)
 
     def _start_from(self, model: Model) -> None:
         self.model, self.encoding = model, Encoding(model, self._mirror)
@@ -56,25 +56,32 @@ class Learner:
             grown = [with_parts(view, count, self.encoding, rng) for view in views]
             self._start_from(with_views(self.model, grown, self._mirror))
 
-    def forget_positives(self) -> None:
-        """Mark the positives as outdated. Those that are not added again go at `drop_outdated`."""
-        self.cache.margin[self.positives] = np.inf
+    def outdate_positives(self, kind: int) -> None:
+        """Those of this kind that are not added again go at `settle_positives`."""
+        self.cache.margin[(self.cache.kind == kind) | (self.cache.kind == WARPED)] = np.inf
 
-    def drop_outdated(self) -> None:
-        self.cache.drop(np.flatnonzero(np.isposinf(self.cache.margin)))
+    def add_positive(self, example: Examples, image: int, kind: int) -> None:
+        self.cache.add(example, image, kind, self.design.cost)
 
-    def add_positive(self, example: Examples, image: int) -> None:
-        self.cache.add(example, image, +1, self.design.cost)
+    def settle_positives(self) -> None:
+        """Drop the outdated ones, and share each box's cost among its placements."""
+        cache = self.cache
+        cache.drop(np.flatnonzero(np.isposinf(cache.margin)))
+        rows = self.positives
+        boxes = np.column_stack([cache.image[rows], cache.box[rows]])
+        _, box, copies = np.unique(boxes, axis=0, return_inverse=True, return_counts=True)
+        cache.cost[rows] = self.design.cost / copies[box.ravel()]
+        cache.alpha[rows] = np.minimum(cache.alpha[rows], cache.cost[rows])
 
     def add_negatives(self, examples: Examples, image: int) -> None:
-        self.cache.add(examples, image, -1, self.design.cost * NEGATIVE_WEIGHT)
+        self.cache.add(examples, image, NEGATIVE, self.design.cost * NEGATIVE_WEIGHT)
 
     def solve_view(self, view: int, tolerance: float, seed: list[int]) -> tuple[np.ndarray, float]:
         """One view's weights and objective. Views share no example, so threads can share them."""
         rows = list(self._by_view(self.cache.used))[view]
         rng = np.random.default_rng([*seed, view])
         weights, objective = solve(self.cache.problem, rows, self.encoding.floor, tolerance, rng)
-        if not (self.cache.sign[rows] > 0).any():
+        if not (self.cache.kind[rows] > 0).any():
             weights[-1] = -1  # A view that has lost all its boxes must never fire.
         return weights, objective
 
@@ -87,11 +94,11 @@ class Learner:
 
     def save(self, folder: Path, name: str) -> None:
         self.model.save(folder / f"{name}.model")
-        self.cache.save(folder / f"{name}.npz")
+        self.cache.save(folder / f"{name}.examples")
 
     def load(self, folder: Path, name: str) -> None:
         self._start_from(read_model(folder / f"{name}.model"))
-        self.cache.load(folder / f"{name}.npz")
+        self.cache.load(folder / f"{name}.examples")
 
     def _by_view(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         view = self.cache.component[rows] // self.encoding.twins

@@ -19,7 +19,7 @@ from dpm.training.images import TrainingImage
 
 MAX_OVERLAP = 0.3
 """A window with more intersection over union with an object is no negative."""
-HARD = -1.02
+HARD = -1.002
 STEPS_A_VISIT = 3
 # Of windows that overlap by more than this at one scale, only the hardest is taken.
 ALIKE = 0.75

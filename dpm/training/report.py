@@ -60,7 +60,7 @@ def _suspects(learner: Learner, images: list[TrainingImage]) -> list[str]:
     """The most object-like negatives that lie clear of the labelled objects, one to an image."""
     cache = learner.cache
     lines: dict[TrainingImage, str] = {}
-    rows = np.flatnonzero((cache.sign < 0) & (-cache.margin > _OBJECT_LIKE))
+    rows = np.flatnonzero((cache.kind < 0) & (-cache.margin > _OBJECT_LIKE))
     for row in rows[np.argsort(cache.margin[rows])]:
         image, window = images[cache.image[row]], cache.box[row]
         boxes, _ = image.objects(learner.label)

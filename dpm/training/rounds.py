@@ -11,6 +11,7 @@ import numpy as np
 from dpm.detection.matcher import Matcher
 from dpm.features.geometry import LEVELS_PER_OCTAVE
 from dpm.parallel import Workers
+from dpm.training.cache import LATENT, WARPED
 from dpm.training.examples import Examples
 from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
@@ -39,27 +40,27 @@ class Round:
         for index, found in self._each(partial(warped_positives, classes), chosen):
             for learner in self.learners:
                 for example in found.get(learner.label, ()):
-                    learner.add_positive(example, index)
+                    learner.add_positive(example, index, WARPED)
         for learner in self.learners:
             learner.guess_roots(self.rng)
 
-    def relabel(self, chosen: Sequence[int], own_shape_only: bool) -> None:
-        """Replace the positives by the models' best placements, and refit box prediction."""
+    def relabel(self, chosen: Sequence[int], parity: int, own_shape_only: bool) -> None:
+        """Place the models on their boxes at every other step, and refit box prediction."""
         learners = {learner.label: learner for learner in self.learners}
         seekers = {
             label: Seeker(Matcher(each.model), each.encoding, each.design, own_shape_only)
             for label, each in learners.items()
         }
         for learner in self.learners:
-            learner.forget_positives()
-        steps = range(self.rng.integers(2), LEVELS_PER_OCTAVE, 2)
+            learner.outdate_positives(LATENT[parity])
+        steps = range(parity, LEVELS_PER_OCTAVE, 2)
         samples = defaultdict(list)
         for index, found in self._each(partial(latent_positives, seekers, steps), chosen):
             for (label, _), (_, example, *regression) in found.items():
-                learners[label].add_positive(example, index)
+                learners[label].add_positive(example, index, LATENT[parity])
                 samples[label].append((example.component[0], *regression))
         for label, learner in learners.items():
-            learner.drop_outdated()
+            learner.settle_positives()
             if samples[label]:
                 learner.model = with_box_prediction(learner.model, learner.encoding, samples[label])
 

@@ -41,8 +41,6 @@ PLAN = (
 )
 _LARGEST_BATCH = 500
 _LEAST_BATCHES = 2
-# A small set is mined again at other scales, up to this many times a batch.
-_MOST_VISITS = 1
 
 
 def schedule(training: np.ndarray, held_out: np.ndarray, rng: np.random.Generator) -> list[Stage]:
@@ -51,7 +49,7 @@ def schedule(training: np.ndarray, held_out: np.ndarray, rng: np.random.Generato
 
     def take(count: int) -> np.ndarray:
         nonlocal taken
-        count = min(count, _MOST_VISITS * len(order))
+        count = min(count, len(order))
         taken += count
         return order.take(range(taken - count, taken), mode="wrap")
 

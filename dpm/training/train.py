@@ -29,10 +29,10 @@ from dpm.training.schedule import Stage, Start, schedule
 from dpm.training.settings import Settings
 
 # Shares of the memory budget. The rest is for the program itself and for searching images.
-_FOR_EXAMPLES = 0.7
-_FOR_PIXELS = 0.1
-# Beside its positives, a class needs room for about this many negatives.
-_NEGATIVES = 5000
+_FOR_EXAMPLES = 0.76
+_FOR_PIXELS = 0.08
+# Classes share the memory by their needs: about this many examples, and more for each box.
+_EXAMPLES, _EXAMPLES_A_BOX = 3500, 7
 
 log = logging.getLogger("dpm")
 
@@ -95,7 +95,7 @@ def _learners(
 ) -> list[Learner]:
     boxes = {label: [image.positives(label) for image in images] for label in labels}
     counts = {label: sum(map(len, boxes[label])) for label in labels}
-    needs = {label: 3 * count + _NEGATIVES for label, count in counts.items()}
+    needs = {label: _EXAMPLES + _EXAMPLES_A_BOX * count for label, count in counts.items()}
     learners = []
     for label in labels:
         check_enough(dataset, label, counts[label])
@@ -148,7 +148,9 @@ def _run(
             if stage.start is Start.WARP:
                 step.warp_positives(positives(stage))
             else:
-                step.relabel(positives(stage), own_shape_only=stage.start is Start.OWN_SHAPE)
+                step.relabel(
+                    positives(stage), number % 2, own_shape_only=stage.start is Start.OWN_SHAPE
+                )
             for batch in stage.batches:
                 step.mine(batch.tolist())
             if saved and number < len(stages):
