@@ -56,9 +56,22 @@ def constellations(folder, count, seed, labels=("sign",)):
             corner = np.array(divmod(place, 2)) * 100 + rng.uniform(8, 16, 2)
             boxes.append([*corner, *corner + side])
             for at, kind in enumerate(order):
-                centre = np.array(divmod(at, 2)) * 0.54 + 0.23 + rng.uniform(-0.13, 0.13, 2)
-                _stamp(pen, kind, *(corner + side * centre).tolist(), side * 0.08)
+                centre = np.array(divmod(at, 2)) * 0.54 + 0.23 + rng.uniform(-0.17, 0.17, 2)
+                _stamp(pen, kind, *(corner + side * centre).tolist(), side * 0.065)
         picture.save(path := folder / f"{number}.png", compress_level=1)
         objects = np.array(boxes[: len(labels)]), np.array(labels), np.zeros(len(labels), bool)
         samples.append(Sample(str(number), path, *objects))
     return Dataset(folder, tuple(samples))
+
+
+def write_xml(dataset):
+    """Put an annotation file beside each image."""
+    sides = ("xmin", "ymin", "xmax", "ymax")
+    for sample in dataset:
+        objects = [
+            f"<object><name>{label}</name><bndbox>"
+            + "".join(f"<{side}>{at}</{side}>" for side, at in zip(sides, box, strict=True))
+            + "</bndbox></object>"
+            for label, box in zip(sample.labels, sample.boxes + np.array([1, 1, 0, 0]), strict=True)
+        ]
+        sample.image.with_suffix(".xml").write_text(f"<annotation>{''.join(objects)}</annotation>")

@@ -133,6 +133,17 @@ def suppress(boxes, overlap):
     return kept
 
 
+def vote(boxes, scores, leader, voters):
+    """The leader's voted box, followed by the weight of its votes."""
+    weights = np.zeros(len(boxes))
+    for j in {leader, *voters}:
+        pair = boxes[[leader, j]]
+        shared = np.prod(np.maximum(pair[:, 2:].min(axis=0) - pair[:, :2].max(axis=0), 0))
+        if shared / (np.prod(pair[:, 2:] - pair[:, :2], axis=1).sum() - shared) >= 0.5:
+            weights[j] = min(math.exp((scores[j] - scores[leader]) / 0.3), 1)
+    return [*np.average(boxes, axis=0, weights=weights), weights.sum()]
+
+
 def descend(examples, rows, sign, cost, floor, alpha):
     """One sweep of dual coordinate descent, with the weights worked out anew at each step."""
     alpha = alpha.copy()

@@ -9,7 +9,7 @@ from labelled_sets import SCENE, voc_xml, write, write_flat, write_image
 from PIL import Image
 
 from dpm.cli import main
-from dpm.data.checking import check_dataset
+from dpm.training.checking import check_dataset
 
 
 @pytest.fixture

@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import random_image
 
+from dpm.features.rect import Rect
 from dpm.kernels import correlation, deformation, hog, layout, resize, surface, svm, windows
 from dpm.kernels.scratch import Scratch
 from dpm.kernels.suppression import suppress
 from dpm.kernels.toom_cook import TILE_OUTPUTS
+from dpm.kernels.voting import vote
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 sides = st.integers(20, 43)
@@ -78,7 +80,8 @@ def test_correlation(rng, down, across, count, channels):
     filters = rng.normal(0, 0.02, (count, 6, 6, channels))
     tiles = correlation.transform_tiles(cells, 2, 1, down, across, scratch, "tiles")
     out = np.zeros((-(-count // 8), rows + 1, columns + 2, 8), np.float32)
-    correlation.correlate(tiles, correlation.transform_filters(filters), out, 1, 2, scratch)
+    weights, products = correlation.transform_filters(filters), np.empty(correlation.PRODUCTS, "f")
+    correlation.correlator(channels)(tiles, weights, len(out), products, out, 1, 2)
     expected = [naive.correlate(cells[2:, 1:], weights) for weights in filters]
     np.testing.assert_allclose(by_filter(out)[:count, 1:, 2:], expected, atol=2e-4)
 
@@ -90,13 +93,15 @@ def test_spreading_and_placing(rng, rows, columns, parts):
     springs, odd = rng.uniform(-0.02, 0.05, (parts, 4)), rng.integers(0, 2, (parts, 2))
     costs = deformation.shift_costs(springs, odd)
     spread = np.empty((len(costs), rows, columns, 8), np.float32)
-    deformation.spread(
-        responses, 0, 0, costs, np.empty((2 * rows + 8, columns, 8), np.float32), spread
+    half, extent = (
+        np.empty((2 * rows + 8, columns, 8), "f"),
+        Rect(0, rows, 0, columns).scaled(2).grown(4, 4),
     )
+    deformation.spread(responses, extent, costs, Rect(0, rows, 0, columns), half, spread)
     for y, x in np.ndindex(rows, columns):
         placed = np.empty((1, parts, 2), np.int64)
         offsets = np.zeros((parts, 3), np.int64)
-        deformation.place_parts(responses, -4, -4, costs, offsets, np.array([[0, x, y]]), placed)
+        deformation.place_parts(responses, extent, costs, offsets, np.array([[0, x, y]]), placed)
         for part in range(parts):
             anchor = np.array([2 * x, 2 * y]) + 4 + odd[part]
             score, *place = naive.best_placement(by_filter(responses)[part], *anchor, springs[part])
@@ -110,15 +115,17 @@ def test_summing_maps_and_listing_the_best(rng, filters, rows, columns):
     offsets = rng.integers(0, (2, 3, 3), (filters, 3))
     limits = np.array([[0, rows, 0, columns], [0, rows - 1, 1, columns - 2]])
     scores = np.zeros((2, rows, columns + 8), np.float32)
-    windows.add_maps(maps, -1, -1, offsets, limits, np.zeros((8, columns + 11), np.float32), scores)
+    area, lines = Rect(0, rows, 0, columns), np.zeros((8, columns + 11), "f")
+    windows.start_scores(np.float32([0, 1]), limits, scores)
+    windows.add_maps(maps, area.grown(1, 2), area.grown(1, 2), offsets, area, limits, lines, scores)
     expected = np.full((2, rows, columns), -np.inf)
     for c, (top, bottom, left, right) in enumerate(limits):
-        expected[c, top:bottom, left:right] = 0
+        expected[c, top:bottom, left:right] = c
     for response, (c, dx, dy) in zip(by_filter(maps), offsets, strict=False):
         expected[c] += response[1 + dy :, 1 + dx :][:rows, :columns]
 
     roots, best = np.empty((rows * columns, 3), np.int64), np.empty(rows * columns, np.float32)
-    count = windows.best_windows(scores, limits, -1.0, roots, best)
+    count = windows.best_windows(scores, area, limits, -1.0, roots, best)
     assert sorted(zip(*roots[:count].T, best, strict=False)) == sorted(
         (expected[:, y, x].argmax(), x, y, score)
         for (y, x), score in np.ndenumerate(expected.max(axis=0))
@@ -127,12 +134,14 @@ def test_summing_maps_and_listing_the_best(rng, filters, rows, columns):
 
 
 @given(generators, *[st.integers(-2, 7)] * 4)
-def test_filling_outside(rng, top, bottom, left, right):
+def test_filling_between(rng, top, bottom, left, right):
     maps, values = rng.random((2, 5, 4, 16), np.float32), rng.random((2, 16), np.float32)
     y, x = np.indices((5, 4))[..., None]
-    inside = (top <= y) & (y < bottom) & (left <= x) & (x < right)
+    inside = (top <= y) & (y < bottom) & (left <= x) & (x < right) | (y == 4) | (x == 0)
     expected = np.where(inside, maps, values[:, None, None])
-    layout.fill_outside(maps, top, bottom, left, right, values)
+    layout.fill_between(
+        maps, Rect(0, 5, 0, 4), Rect(0, 4, 1, 4), Rect(top, bottom, left, right), values
+    )
     np.testing.assert_array_equal(maps, expected)
 
 
@@ -141,6 +150,16 @@ def test_suppression(rng, count, overlap):
     corners = rng.integers(0, 12, (count, 2)) * 50.0
     boxes = np.hstack([corners, corners + rng.integers(1, 9, (count, 2)) * 50])
     assert suppress(boxes, overlap).tolist() == naive.suppress(boxes, overlap)
+
+
+@given(generators, st.integers(0, 40))
+def test_voting(rng, count):
+    corners, scores = rng.uniform(0, 30, (count, 2)), rng.normal(size=count).astype(np.float32)
+    boxes = np.hstack([corners, corners + rng.uniform(10, 60, (count, 2))])
+    leaders, voters = (np.flatnonzero(rng.random(count) < 0.6) for _ in range(2))
+    voted, weights = vote(boxes, scores, leaders, voters)
+    for leader, box, weight in zip(leaders, voted, weights, strict=True):
+        assert [*box, weight] == pytest.approx(naive.vote(boxes, scores, leader, voters), rel=1e-5)
 
 
 @given(generators, st.integers(1, 4), st.integers(1, 4), st.booleans())

@@ -24,9 +24,9 @@ def check(dataset: Path, split: str | None, output: Path | None, jobs: int | Non
     DATASET is a folder of VOC XML, COCO JSON, YOLO text or dlib imglab XML, or one such .json,
     .yaml or .xml file. The exit status is 1 if any file is broken.
     """
-    from dpm.data.checking import check_dataset
     from dpm.data.sources import refuse_overwriting
     from dpm.drawing.contact_sheet import save_contact_sheet
+    from dpm.training.checking import check_dataset
 
     report = check_dataset(dataset, split, jobs)
     click.echo(report)

@@ -74,6 +74,7 @@ _PATH = click.Path(readable=False, path_type=Path)  # One bad input must not sto
     type=click.Path(file_okay=False, path_type=Path),
     help="Save each input in this folder, with boxes, parts and labels drawn on it.",
 )
+@options.context
 @options.jobs
 @options.scheduler
 def detect(
@@ -88,6 +89,7 @@ def detect(
     output: Path | None,
     ids_from: Path | None,
     draw: Path | None,
+    context: bool,
     jobs: int | None,
     scheduler: str | None,
 ) -> None:
@@ -103,6 +105,7 @@ def detect(
         list(models) or None,
         jobs,
         scheduler=scheduler,
+        context=context,
         overlap=overlap,
         min_size=min_size,
         max_size=max_size,

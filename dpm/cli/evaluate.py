@@ -46,6 +46,7 @@ _PATH = click.Path(readable=False, path_type=Path)
     help="Write DIR/index.html: curves, best thresholds, kinds of mistakes and the worst of them.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with APs as fractions.")
+@options.context
 @options.jobs
 @options.scheduler
 def evaluate(
@@ -58,6 +59,7 @@ def evaluate(
     plot: Path | None,
     report: Path | None,
     as_json: bool,
+    context: bool,
     jobs: int | None,
     scheduler: str | None,
 ) -> None:
@@ -83,6 +85,7 @@ def evaluate(
         rule=rule,
         threads=jobs,
         scheduler=scheduler,
+        context=context,
     )
     click.echo(json.dumps(evaluation.as_dict(), indent=2) if as_json else evaluation)
     outputs.save(evaluation)

@@ -26,3 +26,8 @@ scheduler = click.option(
 split = click.option(
     "--split", metavar="NAME", help="The part of the data set to use, such as trainval or test."
 )
+context = click.option(
+    "--context/--no-context",
+    default=True,
+    help="Whether models that were trained as a set, and all run, rescore each other.",
+)

@@ -11,12 +11,15 @@ import numpy as np
 from dpm.data.dataset import Sample
 from dpm.data.detections import Detections
 from dpm.data.images import ImageLike, as_rgb
+from dpm.detection.context import complete_sets, with_context
 from dpm.detection.matcher import Matcher
+from dpm.detection.matches import Matches
 from dpm.detection.scales import SizeRange, finest_octave
 from dpm.detection.search import search
-from dpm.detection.selection import select
+from dpm.detection.selection import VOTING_THRESHOLD, select
 from dpm.errors import DpmError
 from dpm.model.loading import ModelSource, load_models
+from dpm.model.star import Model
 from dpm.parallel import Workers
 
 
@@ -41,6 +44,8 @@ class Detector:
     min_size, max_size
         The sizes of object to search for, as the square root of the box's area in pixels.
         Images are enlarged where a model needs that to see objects of `min_size`.
+    context
+        Whether models that were trained as a set, and are all here, rescore each other.
     """
 
     def __init__(
@@ -52,6 +57,7 @@ class Detector:
         overlap: float | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
+        context: bool = True,
     ) -> None:
         if overlap is not None and not 0 <= overlap <= 1:
             raise DpmError(f"the overlap must be between 0 and 1, not {overlap}")
@@ -61,6 +67,7 @@ class Detector:
         self._sizes = SizeRange(min_size, max_size)
         for model in self.models:
             finest_octave(model, self._sizes)  # Refuses an impossible size before any work.
+        self._sets = complete_sets(self.models) if context else []
         channels = max(model.channels for model in self.models)
         self._matchers = [Matcher(model, channels) for model in self.models]
 
@@ -97,23 +104,34 @@ class Detector:
     def _detect(self, pixels: np.ndarray, threshold: float | None, threads: int) -> Detections:
         if threshold is not None and math.isnan(threshold):
             raise DpmError("the threshold must be a number, not nan")
+        wanted = np.array([m.threshold if threshold is None else threshold for m in self.models])
+        # Voting, and context with it, look at weak windows whatever the caller wants to see.
+        floors = np.where(
+            [m.voting for m in self.models], wanted.clip(max=VOTING_THRESHOLD), wanted
+        )
+        candidates = search(
+            pixels, dict(zip(self._matchers, floors, strict=True)), self._sizes, threads
+        )
         size = pixels.shape[1], pixels.shape[0]
-        thresholds = {
-            m: m.model.threshold if threshold is None else threshold for m in self._matchers
-        }
-        most_parts = max(matcher.part_count for matcher in self._matchers)
-        columns = []
-        for matcher, candidates in search(pixels, thresholds, self._sizes, threads).items():
-            model = matcher.model
-            overlap = model.overlap if self._overlap is None else self._overlap
-            matches, boxes = select(model, candidates, size, overlap)
-            score = matches.score.astype(np.float64)
-            parts = np.full((len(score), most_parts, 4), np.nan)
-            parts[:, : matcher.part_count] = matches.part_boxes()
-            label = np.full(len(score), model.label)
-            columns.append((boxes, score, model.confidence(score), label, matches.component, parts))
+        by_model = [self._columns(m.model, matches, size) for m, matches in candidates.items()]
         boxes, score, confidence, label, component, parts = map(
-            np.concatenate, zip(*columns, strict=True)
+            np.concatenate, zip(*by_model, strict=True)
         )
         found = Detections(boxes, score, confidence, label, component, parts, size)
-        return found[np.lexsort((-score, -confidence))]
+        shown = score > wanted.repeat([len(columns[0]) for columns in by_model])
+        if shown.any():
+            found = with_context(found, self._sets, pixels)
+        ranking = np.lexsort((-score, -found.confidence))
+        return found[ranking[shown[ranking]]]
+
+    def _columns(
+        self, model: Model, candidates: Matches, size: tuple[int, int]
+    ) -> tuple[np.ndarray, ...]:
+        """One model's rows of the arrays of `Detections`."""
+        overlap = model.overlap if self._overlap is None else self._overlap
+        matches, boxes, evidence = select(model, candidates, size, overlap)
+        most_parts = max(matcher.part_count for matcher in self._matchers)
+        parts = np.full((len(boxes), most_parts, 4), np.nan)
+        parts[:, : matches.parts.shape[1]] = matches.part_boxes()
+        score, label = matches.score.astype(np.float64), np.full(len(boxes), model.label)
+        return boxes, score, model.confidence(evidence), label, matches.component, parts

@@ -1,19 +1,40 @@
-"""From a model's many matches to its detections: clip, suppress, predict boxes, suppress again."""
+"""From a model's many matches to its detections: suppression, box prediction and voting."""
 
 import numpy as np
 
 from dpm.data.boxes import centres, clipped, sizes
 from dpm.detection.matches import Matches
 from dpm.kernels.suppression import suppress
+from dpm.kernels.voting import vote
 from dpm.model.star import Model
+
+VOTING_THRESHOLD = -1.0
+"""Windows vote from this score up, whatever the threshold, so that it changes no box."""
+# What a detection's evidence gains when the weight of its votes grows e-fold.
+_WORTH_OF_VOTES = 0.15
 
 
 def select(
     model: Model, matches: Matches, image_size: tuple[int, int], overlap: float
-) -> tuple[Matches, np.ndarray]:
-    """The matches that remain, best first, and their final (n, 4) boxes."""
-    matches, windows = survivors(matches, matches.windows(model), image_size, overlap)
-    return survivors(matches, predict_boxes(model, matches, windows), image_size, overlap)
+) -> tuple[Matches, np.ndarray, np.ndarray]:
+    """The matches that remain, their final (n, 4) boxes, and the evidence for each."""
+    if not model.voting:
+        matches, windows = survivors(matches, matches.windows(model), image_size, overlap)
+        matches, boxes = survivors(
+            matches, predict_boxes(model, matches, windows), image_size, overlap
+        )
+        return matches, boxes, matches.score.astype(np.float64)
+
+    windows = clipped(matches.windows(model), *image_size)
+    boxes = clipped(predict_boxes(model, matches, windows), *image_size)
+    visible = np.flatnonzero((np.minimum(sizes(windows), sizes(boxes)) > 0).all(axis=1))
+    leaders = visible[suppress(boxes[visible], overlap)]
+    voters = visible[matches.score[visible] > VOTING_THRESHOLD]
+    boxes, votes = vote(boxes, matches.score, leaders, voters)
+    evidence = matches.score[leaders] + _WORTH_OF_VOTES * np.log(votes)
+    ranking = np.argsort(-evidence, kind="stable")
+    kept = ranking[suppress(boxes[ranking], overlap)]
+    return matches.take(leaders[kept]), boxes[kept], evidence[kept]
 
 
 def survivors(

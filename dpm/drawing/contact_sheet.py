@@ -8,11 +8,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from dpm.data.boxes import areas, centres, sizes
-from dpm.data.checking import ClassSurvey, Instance
 from dpm.drawing.detections import label_font
 from dpm.errors import DpmError
 from dpm.files import replacing
 from dpm.terminal import printable
+from dpm.training.checking import ClassSurvey, Instance
 
 _SUFFIXES = (".jpg", ".jpeg", ".png")
 _COLUMNS = 10

@@ -35,12 +35,13 @@ def evaluate(
     rule: Rule = "11-point",
     threads: int | None = None,
     scheduler: str | None = None,
+    context: bool = True,
 ) -> Evaluation:
     """Measure average precision by the rules of the PASCAL VOC development kit.
 
     Give `models`, or None and `results`: a file of detections, or a folder with a text file per
     class. `classes` chooses among theirs; by default, all that the data set has are evaluated.
-    `threads` and `scheduler` are the `Detector`'s, unless `models` is one already.
+    `threads`, `scheduler` and `context` are the `Detector`'s, unless `models` is one already.
     """
     if (models is None) == (results is None):
         raise DpmError("give either models or results to evaluate")
@@ -60,7 +61,9 @@ def evaluate(
         found = read_results(Path(results), dataset, wanted)
         labels = _applicable(found, dataset, note)
     else:
-        detector, labels = prepare_detector(models, dataset, wanted, note, threads, scheduler)
+        detector, labels = prepare_detector(
+            models, dataset, wanted, note, threads, scheduler, context
+        )
         found, unreadable = _detect(detector, labels, dataset, note)
     evaluated = {label: ClassEvaluation.of(label, found[label], dataset, rule) for label in labels}
     return Evaluation(dataset, rule, evaluated, tuple(unreadable), tuple(notes))
@@ -73,8 +76,10 @@ def prepare_detector(
     note: Note = log.warning,
     threads: int | None = None,
     scheduler: str | None = None,
+    context: bool = True,
 ) -> tuple["Detector", list[str]]:
     """A detector of the models that can be judged on the data set, and their classes."""
+    from dpm.detection.context import complete_sets
     from dpm.detection.detector import Detector
 
     detector = models if isinstance(models, Detector) else Detector(models, threads)
@@ -87,7 +92,11 @@ def prepare_detector(
     chosen = [model for model in detector.models if model.label in labels]
     _note_training_images(chosen, dataset, note)
     if detector is not models:
-        detector = Detector(chosen, threads, scheduler=scheduler)
+        # A set's other models still have a say in its context.
+        helping = [s for s in complete_sets(detector.models) if context and set(s) & set(labels)]
+        needed = set(labels).union(*helping)
+        running = [model for model in detector.models if model.label in needed]
+        detector = Detector(running, threads, scheduler=scheduler, context=context)
     return detector, labels
 
 

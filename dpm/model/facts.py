@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from dpm.model.star import Model
 from dpm.terminal import printable
 
@@ -17,12 +15,13 @@ def describe(model: Model) -> str:
 
 
 def _facts(model: Model) -> Iterator[tuple[str, str]]:
-    confidence = model.confidence(np.array(model.threshold))
     yield "class", model.label
-    yield "default threshold", f"{model.threshold:.3g} (confidence {confidence:.0%})"
+    yield "default threshold", f"{model.threshold:.3g}"
     yield "overlap", f"{model.overlap:.3g}"
     yield "upsampling", f"{model.upsample:.3g}"
     yield "extra octave", "yes" if model.extra_octave else "no"
+    yield "box voting", "yes" if model.voting else "no"
+    yield "context", f"of {len(model.context.labels)} classes" if model.context else "none"
     yield "feature channels", str(model.channels)
     for number, component in enumerate(model.components):
         rows, columns, _ = component.root.shape

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from dpm.model.context import Context
+
 PART_SIZE = 6
 """Parts are this many cells square."""
 OCTAVE_BIASES = 2
@@ -71,11 +73,15 @@ class Model:
     overlap: float = 0.5
     """A detection is dropped when a better one covers more than this share of it."""
     calibration: tuple[float, float] = (4.0, 2.0)
-    """Slope and intercept of the logistic function from score to confidence."""
+    """Slope and intercept of the logistic function from a detection's evidence to its confidence."""
     upsample: int = 1
     """Images are enlarged by this power of two first, to find small objects."""
     extra_octave: bool = False
     """Whether the search starts an octave finer, with roots on 4-pixel cells."""
+    voting: bool = False
+    """Whether windows vote for a detection's box and confidence. voc-release5's do not."""
+    context: Context | None = None
+    """Applies when the whole set of models that this one was trained in runs together."""
     training: dict[str, Any] = field(default_factory=dict)
     """How the model was made, as JSON values. "images" holds its `Sample.fingerprint`s."""
 
@@ -89,6 +95,7 @@ class Model:
         _require(0 <= self.overlap <= 1, "overlap")
         _require(self.upsample in (1, 2, 4, MAX_UPSAMPLE), "upsampling")
         _require(isinstance(self.extra_octave, bool), "extra octave")
+        _require(not self.context or self.context.is_sound(self.label, self.channels), "context")
         _require(isinstance(self.training, dict), "record of training")
 
     def __repr__(self) -> str:
@@ -109,10 +116,10 @@ class Model:
         columns, rows = self.root_extents.max(axis=0).tolist()
         return rows, columns
 
-    def confidence(self, score: np.ndarray) -> np.ndarray:
-        """The probability that a detection with this score is right."""
+    def confidence(self, evidence: np.ndarray) -> np.ndarray:
+        """The chance that a detection is right. Without voting, its evidence is its score."""
         slope, intercept = self.calibration
-        return 0.5 + 0.5 * np.tanh((slope * score + intercept) / 2)
+        return logistic(slope * evidence + intercept)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one `.npz` file. An existing file is replaced whole or not at all."""
@@ -124,6 +131,15 @@ class Model:
         from dpm.drawing.model import model_png
 
         return model_png(self)
+
+
+def logistic(odds: np.ndarray) -> np.ndarray:
+    """From log-odds to a probability."""
+    return 0.5 + 0.5 * np.tanh(odds / 2)
+
+
+def log_odds(probability: np.ndarray) -> np.ndarray:
+    return 2 * np.arctanh(np.clip(2 * probability - 1, 1e-12 - 1, 1 - 1e-12))
 
 
 def _require(condition: Any, what: str) -> None:

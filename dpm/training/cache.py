@@ -25,6 +25,7 @@ class ExampleCache:
 
     def __init__(self, encoding: Encoding, budget: float) -> None:
         rows = min(int(budget / (encoding.width + 4 * len(encoding.floor) + 256)), _MOST_ROWS)
+        self.spare_rows = rows // 6
         self.cells = np.zeros((rows, encoding.width), np.int8)
         self.extras = np.zeros((rows, len(encoding.floor)), np.float32)
         self.cost, self.alpha, self.margin = np.zeros((3, rows))
@@ -59,11 +60,11 @@ class ExampleCache:
             self.alpha[row] = min(self.alpha[row], cost)
 
     def drop_easy_negatives(self) -> None:
-        """Drop those that carry no weight, and more until a sixth of the rows is free."""
+        """Drop those that carry no weight, and more until `spare_rows` are free."""
         negatives = np.flatnonzero(self.kind < 0)
         easiest_first = negatives[np.lexsort((-self.margin[negatives], self.alpha[negatives]))]
         easy = (self.alpha[negatives] == 0) & (self.margin[negatives] > _EASY_MARGIN)
-        self.drop(easiest_first[: max(easy.sum(), len(self.kind) // 6 - self.room)])
+        self.drop(easiest_first[: max(easy.sum(), self.spare_rows - self.room)])
 
     def drop(self, rows: np.ndarray) -> None:
         self.kind[rows] = self.alpha[rows] = _FREE

@@ -25,10 +25,11 @@ def run_identity(samples: Sequence[Sample], labels: Sequence[str], settings: Set
 
 
 class Checkpoint:
-    """Subfolders of `folder` named "stage-IDENTITY-N". Nothing else in it is touched."""
+    """Subfolders of `folder` named "setS-IDENTITY-N". Nothing else in it is touched."""
 
-    def __init__(self, folder: Path, identity: str) -> None:
-        self._folder, self._prefix = folder, f"stage-{identity}-"
+    def __init__(self, folder: Path, identity: str, group: int) -> None:
+        self._folder, self._set = folder, f"set{group}"
+        self._prefix = f"{self._set}-{identity}-"
 
     def resume(self, learners: Sequence[Learner]) -> int:
         """Restore the learners, and return the number of stages that are done."""
@@ -60,6 +61,6 @@ class Checkpoint:
             self._folder.rmdir()
 
     def _clear(self, keep: Path | None) -> None:
-        for stage in self._folder.glob(f"stage-{'[0-9a-f]' * 16}-*"):
+        for stage in self._folder.glob(f"{self._set}-{'[0-9a-f]' * 16}-*"):
             if stage != keep:
                 shutil.rmtree(stage)

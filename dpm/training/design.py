@@ -17,8 +17,8 @@ MATCH_OVERLAP = 0.7
 COST = 0.014
 # Enlarging costs four times the time, so it waits until this share of the boxes is too small.
 _TOO_SMALL = 0.25
-# The boxes needed for a second and for a third component.
-_BOXES_FOR_COMPONENTS = (60, 180)
+BOXES_FOR_COMPONENTS = (60, 180)
+"""The boxes needed for a second and for a third component."""
 _MOST_PARTS = 8
 _LONGEST_ROOT = 24
 
@@ -44,7 +44,7 @@ class Design:
 def design(boxes_by_image: list[np.ndarray], settings: Settings) -> Design:
     boxes = np.concatenate(boxes_by_image)
     upsample = settings.upsample or _upsampling(boxes)
-    count = settings.components or 1 + int(np.searchsorted(_BOXES_FOR_COMPONENTS, len(boxes)))
+    count = settings.components or 1 + int(np.searchsorted(BOXES_FOR_COMPONENTS, len(boxes)))
     aspects = _aspects(boxes)
     # Boxes of one fixed shape leave fewer distinct cuts, and so fewer components.
     cuts = np.unique(np.quantile(aspects, np.arange(count) / count, method="higher"))[1:]

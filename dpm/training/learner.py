@@ -26,12 +26,18 @@ class Learner:
     def __init__(self, model: Model, design: Design, mirror: bool, budget: float) -> None:
         self.label, self.design = model.label, design
         self._mirror, self._budget = mirror, budget
+        self._added = 0
         self._start_from(model)
 
     @property
     def positives(self) -> np.ndarray:
         """Their rows in the cache."""
         return np.flatnonzero(self.cache.kind > 0)
+
+    @property
+    def most_boxes(self) -> int:
+        """More would crowd out the negatives."""
+        return self.cache.spare_rows
 
     def _start_from(self, model: Model) -> None:
         self.model, self.encoding = model, Encoding(model, self._mirror)
@@ -58,10 +64,13 @@ class Learner:
 
     def outdate_positives(self, kind: int) -> None:
         """Those of this kind that are not added again go at `settle_positives`."""
+        self._added = 0
         self.cache.margin[(self.cache.kind == kind) | (self.cache.kind == WARPED)] = np.inf
 
     def add_positive(self, example: Examples, image: int, kind: int) -> None:
-        self.cache.add(example, image, kind, self.design.cost)
+        if self._added < self.most_boxes:
+            self._added += 1
+            self.cache.add(example, image, kind, self.design.cost)
 
     def settle_positives(self) -> None:
         """Drop the outdated ones, and share each box's cost among its placements."""

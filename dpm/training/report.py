@@ -49,10 +49,16 @@ def _count_unused(learner: Learner, images: list[TrainingImage]) -> None:
     smallest = min(rows * columns for rows, columns in design.roots) * (CELL / design.upsample) ** 2
     small = sum(bool(areas(box) < (LEAST_OVERLAP + 0.1) * smallest) for box in unused)
     learner.note(boxes=len(boxes), unmatched_boxes=len(unused))
+    crowded_out = max(len(boxes) - small - learner.most_boxes, 0)
+    causes = {
+        "too small for any component": small,
+        "shaped or placed so that no component matches": len(unused) - small - crowded_out,
+        "beyond the memory budget": crowded_out,
+    }
     if unused:
+        listed = ", ".join(f"{count} {cause}" for cause, count in causes.items() if count > 0)
         log.warning(
-            "%s: no component matches %d of %d boxes: %d are too small, %d oddly shaped or placed",
-            *(learner.label, len(unused), len(boxes), small, len(unused) - small),
+            "%s: %d of %d boxes are unused: %s", learner.label, len(unused), len(boxes), listed
         )
 
 

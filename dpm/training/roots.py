@@ -18,6 +18,8 @@ from dpm.training.design import Design
 from dpm.training.examples import Encoding, Examples, with_views
 from dpm.training.images import TrainingImage
 
+# Typical of calibrated models, for one that has no held-out images.
+_THRESHOLD, _CALIBRATION = -0.4, (3.0, -0.5)
 _RESTARTS = 25
 _MOST_PASSES = 30
 
@@ -35,7 +37,15 @@ def blank_model(label: str, design: Design, channels: int, mirror: bool) -> Mode
         )
         for shape in design.roots
     ]
-    model = Model(label, tuple(views), overlap=design.overlap, upsample=design.upsample)
+    model = Model(
+        label,
+        tuple(views),
+        overlap=design.overlap,
+        upsample=design.upsample,
+        voting=True,
+        threshold=_THRESHOLD,
+        calibration=_CALIBRATION,
+    )
     return with_views(model, views, mirror)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import dropwhile
 
 import numpy as np
 
@@ -54,7 +55,8 @@ def schedule(training: np.ndarray, held_out: np.ndarray, rng: np.random.Generato
         return order.take(range(taken - count, taken), mode="wrap")
 
     stages = [Stage(name, start, tuple(map(take, sizes))) for name, start, sizes in PLAN]
-    with_parts = sum(len(batch) for stage in stages[4:] for batch in stage.batches)
+    since_parts = dropwhile(lambda stage: stage.start is not Start.ADD_PARTS, stages)
+    with_parts = sum(len(batch) for stage in since_parts for batch in stage.batches)
     rest = take(max(len(order) - with_parts, _LARGEST_BATCH))
     stages.append(Stage("all negatives", Start.RELABEL, _batches(rest)))
     last = np.concatenate([held_out, take(max(_LARGEST_BATCH - len(held_out), 0))])

@@ -11,7 +11,7 @@ _RANGES = {
     "root_cells": (9, 400),
     "overlap": (0, 1),
     "c": (1e-6, 100),
-    "memory": (0.05, 1e4),
+    "memory": (1, 1e4),
     "seed": (0, 2**63),
 }
 

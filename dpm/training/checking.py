@@ -16,19 +16,17 @@ from dpm.errors import DpmError
 from dpm.parallel import Workers
 from dpm.progress import with_progress
 from dpm.terminal import printable
+from dpm.training.design import BOXES_FOR_COMPONENTS, MATCH_OVERLAP, MOST_UPSAMPLING, ROOT_AREAS
 
-# What training makes of boxes: the side of the smallest root in pixels, how far it enlarges
-# images, how many shapes of root it learns, and how well a root must cover a box.
-_ROOT_SIDE = 50
-_MOST_UPSAMPLING = 4
-_SHAPES = 3
-_MIN_OVERLAP = 0.7
+# The smallest box that the smallest root matches.
+_ROOT_SIDE = round((MATCH_OVERLAP * ROOT_AREAS[0]) ** 0.5)
+_SHAPES = 1 + len(BOXES_FOR_COMPONENTS)
 
 _LEGEND = f"""\
 side, aspect  √(width × height) in pixels, and width / height: 5th, 50th and 95th percentile
-small         side under {_ROOT_SIDE}: training enlarges the images, up to {_MOST_UPSAMPLING} times
-tiny          side under {_ROOT_SIDE / _MOST_UPSAMPLING:g}: too small even then
-odd           matches none of the class's {_SHAPES} usual shapes at IoU {_MIN_OVERLAP}"""
+small         side under {_ROOT_SIDE}: if many are, training enlarges images up to {MOST_UPSAMPLING} times
+tiny          side under {_ROOT_SIDE / MOST_UPSAMPLING:g}: too small even then
+odd           matches none of the class's {_SHAPES} usual shapes at IoU {MATCH_OVERLAP}"""
 _EXAMPLES = 3
 
 
@@ -50,9 +48,9 @@ class ClassSurvey:
         boxes = np.reshape([each.box for each in self.usable], (-1, 4))
         self.sides = np.sqrt(areas(boxes))
         self.aspects = np.divide(*sizes(boxes).T)
-        self.tiny = self.sides < _ROOT_SIDE / _MOST_UPSAMPLING
+        self.tiny = self.sides < _ROOT_SIDE / MOST_UPSAMPLING
         self.small = (self.sides < _ROOT_SIDE) & ~self.tiny
-        self.odd = _best_overlaps(self.aspects) < _MIN_OVERLAP
+        self.odd = _best_overlaps(self.aspects) < MATCH_OVERLAP
 
     def cells(self) -> dict[str, object]:
         return {

@@ -1,0 +1,30 @@
+"""Dividing a run's memory among kept images and each class's examples."""
+
+from collections.abc import Mapping
+
+PROGRAM_BYTES = 0.8e9
+"""For the libraries, the search of images and the learning of context."""
+# A class does well with about this many examples, and more for each of its boxes.
+_EXAMPLES, _EXAMPLES_A_BOX = 3500, 7
+_TYPICAL_EXAMPLE_BYTES = 17_000
+
+
+def pixel_budget(gigabytes: float) -> float:
+    return (gigabytes * 1e9 - PROGRAM_BYTES) / 4
+
+
+def example_budgets(
+    boxes: Mapping[str, int], gigabytes: float, kept: int
+) -> list[dict[str, float]]:
+    """Groups of classes that fit in memory together, with the bytes that each class gets."""
+    total = 0.95 * (gigabytes * 1e9 - PROGRAM_BYTES - kept)
+    groups: list[dict[str, int]] = [{}]
+    for label, count in boxes.items():
+        need = _EXAMPLES + _EXAMPLES_A_BOX * count
+        if groups[-1] and (sum(groups[-1].values()) + need) * _TYPICAL_EXAMPLE_BYTES > total:
+            groups.append({})
+        groups[-1][label] = need
+    return [
+        {label: total * need / sum(needs.values()) for label, need in needs.items()}
+        for needs in groups
+    ]

@@ -1,0 +1,160 @@
+"""Training from end to end, on generated pictures."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from made_up import constellations, write_xml
+
+import dpm
+from dpm.cli import main
+from dpm.training import budget, checkpoint, held_out, schedule
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_schedule():
+    """One stage of each kind."""
+    plan = [(name, start, (6, 10)) for name, start, _ in [schedule.PLAN[i] for i in (0, 1, 4, 5)]]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(schedule, "PLAN", plan)
+        patch.setattr(schedule, "_LARGEST_BATCH", 16)
+        yield
+
+
+@pytest.fixture
+def few(tmp_path):
+    return constellations(tmp_path / "few", 10, seed=2)
+
+
+def assert_same_model(first, second):
+    assert (first.calibration, first.training) == (second.calibration, second.training)
+    for ours, theirs in zip(first.components, second.components, strict=True):
+        np.testing.assert_equal(vars(ours), vars(theirs))
+
+
+def test_parts_beat_the_root_alone(tmp_path):
+    training, unseen = (
+        constellations(tmp_path / "a", 30, seed=0),
+        constellations(tmp_path / "b", 30, seed=1),
+    )
+    dpm.train(training, "sign", mirror=False).save(tmp_path / "sign.npz")
+    model = dpm.load_model(tmp_path / "sign.npz")
+    rigid = dpm.train(training, "sign", mirror=False, parts=0)
+    with_parts, without = (dpm.evaluate(each, unseen).map for each in (model, rigid))
+    assert with_parts > 0.9
+    assert with_parts > without + 0.05
+
+    # At its own threshold, it finds the objects of its own training images and little else.
+    counts = [len(found) for found in dpm.Detector(model).detect_each(training)]
+    assert np.mean(np.equal(counts, 1)) > 0.8
+
+
+def test_a_set_of_classes_learns_its_context(tmp_path, monkeypatch):
+    monkeypatch.setattr(held_out, "_OBJECTS_FOR_CONTEXT", 4)
+    dataset = constellations(tmp_path / "data", 15, seed=0, labels=("a", "b/../c"))
+    write_xml(dataset)
+    out = tmp_path / "set"
+    result = CliRunner().invoke(
+        main, ["train", str(dataset.path), "--class", "a", "b/../c", "-o", str(out)]
+    )
+    assert result.exit_code == 0, result.output
+    assert "a: AP" in result.stderr
+    assert sorted(path.name for path in out.iterdir()) == ["a.npz", "b%2F..%2Fc.npz"]
+
+    def found(models, threshold=-1.1, **options):
+        detections = dpm.Detector(models, **options).detect(dataset.samples[0].image, threshold)
+        own = detections[detections.label == "a"]
+        return own[np.argsort(-own.score)]
+
+    together, alone = found(out), found(out / "a.npz")
+    np.testing.assert_array_equal(together.score, alone.score)
+    assert not np.allclose(together.confidence, alone.confidence)
+    np.testing.assert_array_equal(found(out, context=False).confidence, alone.confidence)
+    # A higher threshold hides detections, and changes none.
+    best = found(out, together.score[0] - 1e-3)
+    np.testing.assert_allclose(best.xyxy, together.xyxy[:1])
+    np.testing.assert_allclose(best.confidence, together.confidence[:1], atol=1e-3)
+
+
+def test_threads_and_interruptions_change_nothing(few, tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    expected = dpm.train(few, "sign", threads=1)
+    save, folder = checkpoint.Checkpoint.save, tmp_path / "saved"
+
+    def interrupted(**options):
+        def save_and_stop(self, learners, stages_done):
+            save(self, learners, stages_done)
+            if stages_done == 3:
+                raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(checkpoint.Checkpoint, "save", save_and_stop)
+            dpm.train(options.pop("data", few), "sign", checkpoint=folder, threads=3, **options)
+
+    interrupted(c=0.5)
+    interrupted(data=replace(few, samples=few.samples[1:]))
+    interrupted()
+    assert "Resuming" not in caplog.text
+    assert_same_model(expected, dpm.train(few, "sign", checkpoint=folder, threads=2))
+    assert "Resuming after stage 3" in caplog.text
+    assert not folder.exists()
+
+
+def test_faulty_data_is_reported_and_survived(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    dataset = constellations(tmp_path / "data", 24, seed=3)
+    broken, odd, unlabelled, *rest = dataset.samples
+    broken.image.write_bytes(broken.image.read_bytes()[:900])
+    boxes = np.array([*odd.boxes, [1, 1, 9, 9], [0, 190, 200, 200]])
+    odd = replace(odd, boxes=boxes, labels=np.array(["sign"] * 3), difficult=np.zeros(3, bool))
+    backgrounds = tmp_path / "backgrounds"
+    backgrounds.mkdir()
+    unlabelled.image.rename(backgrounds / "forgotten.png")
+
+    model = dpm.train(
+        replace(dataset, samples=(broken, odd, *rest)),
+        "sign",
+        backgrounds=backgrounds,
+        mirror=False,
+    )
+    assert "0.png: cannot read the image" in caplog.text
+    assert "2 of 24 boxes are unused: 2 too small" in caplog.text
+    assert "forgotten.png: box" in caplog.text
+    assert dpm.evaluate(model, constellations(tmp_path / "new", 10, seed=4)).map > 0.8
+
+
+def test_classes_that_do_not_fit_together_train_in_turn(tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setattr(budget, "PROGRAM_BYTES", 1e9 - 1e5)
+    dataset = constellations(tmp_path, 8, seed=0, labels=("a", "b"))
+    models = dpm.train(dataset, ["a", "b"], memory=1, parts=0)
+    assert [model.label for model in models] == ["a", "b"]
+    assert "train as 2 sets" in caplog.text
+    assert "4 beyond the memory budget" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--class", "cat", "-o", "m.npz"], "no class 'cat'; its classes are: sign"),
+        (["-o", "few/0.png/m.npz"], "cannot write"),
+        (["-o", "few/0.png"], "this file is in the way"),
+        (["--class", "a", "--class", "b", "-o", "m.npz"], "2 classes need a folder"),
+        (["-o", "m.npz", "--parts", "-1"], "parts must be between 0 and 24"),
+        (["-o", "m.npz", "--backgrounds", "nowhere"], "no such folder"),
+    ],
+)
+def test_mistakes_surface_before_the_work(few, tmp_path, monkeypatch, arguments, message):
+    write_xml(few)
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(main, ["train", "few", *arguments])
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert "Stage" not in result.stderr
+
+
+def test_too_little_data(few):
+    with pytest.raises(dpm.DpmError, match="too little data: 'sign' has 3 usable boxes"):
+        dpm.train(replace(few, samples=few.samples[:3]), "sign")

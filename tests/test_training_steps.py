@@ -1,0 +1,158 @@
+"""The pieces of training, each against something that is known to be right."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from made_up import random_image, random_model
+from sklearn.svm import LinearSVC
+
+from dpm.data.boxes import clipped, intersection, iou
+from dpm.data.dataset import Sample
+from dpm.detection.matcher import Matcher
+from dpm.detection.scales import SizeRange
+from dpm.detection.search import score_block, tasks
+from dpm.features.geometry import Geometry
+from dpm.features.pyramid import Features
+from dpm.kernels.scratch import Scratch
+from dpm.model.mirror import mirror_cells
+from dpm.training.design import design
+from dpm.training.examples import Encoding, Examples, with_views
+from dpm.training.images import TrainingImage
+from dpm.training.negatives import Visit, hard_negatives
+from dpm.training.positives import Seeker, latent_positives
+from dpm.training.regression import with_box_prediction
+from dpm.training.roots import face_one_way
+from dpm.training.settings import Settings
+from dpm.training.solver import Problem, solve
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def mirrored_model(rng, **options):
+    model = random_model(rng, **options)
+    return with_views(model, list(model.components), mirror=True)
+
+
+def labelled(pixels, boxes, difficult):
+    labels = np.array(["thing"] * len(boxes))
+    return TrainingImage(
+        Sample("x", None, np.array(boxes, float), labels, np.array(difficult)), 1, pixels
+    )
+
+
+@pytest.mark.parametrize("options", [{"channels": 48}, {"parts": 0}])
+def test_a_vector_times_the_weights_is_the_score(rng, options):
+    encoding = Encoding(mirrored_model(rng, **options), mirror=True)
+    weights = rng.normal(0, 0.01, (2, encoding.width + len(encoding.floor)))
+    weights[:, encoding.width : -3 : 2] = 0.03
+    matcher = Matcher(encoding.decode(encoding.model, list(weights)))
+    image, seen = random_image(rng, 90, 100), set()
+    for images, jobs in tasks(image, Geometry(90, 100), {matcher: -np.inf}, SizeRange(), [0, 7]):
+        features = Features(images, matcher.channels, Scratch())
+        for job in jobs:
+            for _, block in score_block(features, *job):
+                matches = matcher.trace(block, block.roots, block.scores)
+                cells, extras, component, _ = encoding.examples(matches, features, job[0], None)
+                products = np.hstack([cells / 127, extras]) * weights[component // 2]
+                # The cells are rounded to eight bits.
+                np.testing.assert_allclose(products.sum(axis=1), matches.score, atol=0.012)
+                seen |= {(job[0].bias, c) for c in component}
+    assert {bias for bias, _ in seen} == {0, 1}
+    assert {c for _, c in seen} == {0, 1, 2, 3}
+
+
+def test_the_solver_agrees_with_scikit_learn(rng):
+    sign = rng.choice([-1.0, 1.0], 400)
+    cells = (rng.normal(0, 30, (400, 32)) + 6 * sign[:, None]).clip(-127, 127).astype(np.int8)
+    extras, cost = np.ones((400, 1), np.float32), np.where(sign > 0, 0.6, 0.2)
+    problem = Problem(cells, extras, sign, cost, np.zeros(400), np.zeros(400))
+    weights, objective = solve(problem, np.arange(400), np.float32([-np.inf]), 1e-4, rng)
+
+    x = np.hstack([cells / 127, extras])
+    peer = LinearSVC(loss="hinge", fit_intercept=False, tol=1e-8, max_iter=10**5, random_state=0)
+    theirs = peer.fit(x, sign, cost).coef_[0]
+    best = theirs @ theirs / 2 + cost @ np.maximum(1 - sign * (x @ theirs), 0)
+    assert weights @ weights / 2 + cost @ np.maximum(1 - sign * (x @ weights), 0) == pytest.approx(
+        best, rel=2e-3
+    )
+    assert objective == pytest.approx(best, rel=2e-3)
+
+
+def test_a_positive_is_the_best_window_on_its_box(rng):
+    model, box = mirrored_model(rng), np.array([40, 50, 130, 102.0])
+    image = labelled(random_image(rng, 200, 220), [box, [0, 0, 9, 9]], [False, False])
+    matcher = Matcher(model)
+    seeker = Seeker(matcher, Encoding(model, mirror=True), None, own_shape_only=False)
+    found = latent_positives({"thing": seeker}, range(10), image)
+    assert list(found) == [("thing", 0)]
+
+    best = -np.inf
+    for component in model.components[:2]:  # The others are tall, and cannot match.
+        alone = Matcher(replace(model, components=(component,)))
+        for images, jobs in tasks(
+            image.kept, Geometry(200, 220), {alone: -np.inf}, SizeRange(), range(10)
+        ):
+            features = Features(images, 32, Scratch())
+            for _, block in (scored for job in jobs for scored in score_block(features, *job)):
+                best = max(
+                    best, block.scores[iou(alone.windows(block), box) >= 0.7].max(initial=-np.inf)
+                )
+    assert found["thing", 0].score == pytest.approx(best, abs=1e-4)
+
+
+def test_negatives_keep_clear_of_objects_and_ignore_regions(rng):
+    model = mirrored_model(rng, parts=0)
+    model = replace(model, components=tuple(replace(c, bias=c.bias + 9) for c in model.components))
+    boxes = np.array([[100, 20, 170, 60], [0, 80, 200, 200.0]])
+    visit = Visit(labelled(random_image(rng, 200, 200), boxes, [False, True]), seed=0)
+    found = hard_negatives({Matcher(model): Encoding(model, mirror=True)}, visit)
+    windows = clipped(Examples.joined(found["thing"]).box, 200, 200)
+    assert len(windows) > 20
+    assert iou(windows, boxes[0]).max() <= 0.3
+    assert (intersection(windows, boxes[1]) <= intersection(windows, windows) / 2).all()
+
+
+def test_examples_are_turned_to_face_one_way(rng):
+    roots = (rng.normal(0, 9, (4, 5, 32)) + rng.normal(0, 9, (30, 4, 5, 32))).astype(np.int8)
+    mixed = np.where(rng.random((30, 1, 1, 1)) < 0.5, roots, mirror_cells(roots))
+    turned = face_one_way(mixed, rng)
+    assert np.array_equal(turned, roots) or np.array_equal(turned, mirror_cells(roots))
+
+
+def test_box_prediction_pools_mirror_images(rng):
+    model = mirrored_model(rng, roots=[(5, 5)])
+    truth = [component.box_regression for component in model.components]
+    inputs = np.column_stack([rng.normal(size=(200, 8)), np.ones(200)])
+    only_mirrored = [(1, x, truth[1] @ x) for x in inputs]
+    fitted = with_box_prediction(model, Encoding(model, mirror=True), only_mirrored)
+    np.testing.assert_allclose(fitted.components[0].box_regression, truth[0], atol=1e-4)
+
+
+def squares(count, side, spacing=500):
+    return np.array([[spacing * i, 0, spacing * i + side, side] for i in range(count)], float)
+
+
+@pytest.mark.parametrize(("side", "upsample"), [(200, 1), (50, 1), (30, 2), (15, 4), (3, 4)])
+def test_small_objects_are_upsampled(side, upsample):
+    assert design([squares(20, side)], Settings()).upsample == upsample
+
+
+def test_the_design_follows_the_boxes(rng):
+    varied = squares(400, 100) * np.column_stack([np.ones((400, 3)), rng.uniform(0.5, 3, 400)])
+    assert len(design([varied[:30]], Settings()).roots) == 1
+    (wide, _), *_, (tall, narrow) = design([varied], Settings()).roots
+    assert tall > 2 * narrow > wide
+    assert design([squares(400, 100)], Settings()).roots == ((9, 9),)
+    assert design([varied], Settings()).overlap == 0.5
+    assert design([squares(20, 100, spacing=35)], Settings()).overlap > 0.6
+    by_hand = design([squares(9, 100)], Settings(root_cells=16, parts=2, overlap=0.1, upsample=2))
+    assert (by_hand.roots, by_hand.parts, by_hand.overlap, by_hand.upsample) == (
+        ((4, 4),),
+        2,
+        0.1,
+        2,
+    )
