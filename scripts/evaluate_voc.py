@@ -1,63 +1,87 @@
-"""Evaluate a set of models on VOC2007, and keep their detections so that they can be rescored."""
+"""Evaluate a set of models on VOC2007, alone and with their context, in one resumable pass."""
 
+import hashlib
 import json
-import logging
+import pickle
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
+import numpy as np
 
 import dpm
-from dpm.batch import Search, detect_files
 from dpm.cli import options
-from dpm.evaluation.evaluate import prepare_detector
+from dpm.data.results_reader import Results
+from dpm.detection.context import complete_sets, with_context
+from dpm.evaluation.summary import ClassEvaluation, Evaluation
 from dpm.files import replacing
 from dpm.model.star import FULL_RECALL_THRESHOLD
+from dpm.progress import with_progress
+
+_CHUNK = 250
+
+
+def detect_both_ways(detector, sample):
+    pixels = sample.read()
+    found = detector.detect_alone(pixels, FULL_RECALL_THRESHOLD)
+    found = replace(found, parts=found.parts[:, :0].copy())
+    return found, with_context(found, complete_sets(detector.models), pixels)
+
+
+def evaluation(found, labels, dataset):
+    image = np.repeat(np.arange(len(found)), [len(each) for each in found])
+    label, *columns = (
+        np.concatenate([getattr(each, name) for each in found])
+        for name in ("label", "xyxy", "score", "confidence")
+    )
+    results = Results(image, *columns)
+    classes = {c: ClassEvaluation.of(c, results[label == c], dataset, "11-point") for c in labels}
+    return Evaluation(dataset, "11-point", classes, (), ())
+
+
+def reliability(curves):
+    """How often detections are right, by their confidence."""
+    confidence = np.concatenate([curve.score for curve in curves])
+    right = np.concatenate([np.diff(curve.recall, prepend=0) > 0 for curve in curves])
+    for middle in (0.2, 0.5, 0.8):
+        near = abs(confidence - middle) <= 0.05
+        yield f"confidence {middle} ± 0.05: {right[near].mean():.1%} of {near.sum()} are right"
 
 
 @click.command()
-@click.argument("voc", type=click.Path(path_type=Path))
+@click.argument("voc", type=click.Path(exists=True, path_type=Path))
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
 @options.models
 @click.option("--split", default="test", show_default=True)
 @options.jobs
 @options.scheduler
-def main(
-    voc: Path,
-    out: Path,
-    models: tuple[str, ...],
-    split: str,
-    jobs: int | None,
-    scheduler: str | None,
-) -> None:
-    """Write table.txt, table.json, curves.png and results/CLASS.txt in the folder OUT.
+def main(voc, out, models, split, jobs, scheduler):
+    """Write tables and curves in the folder OUT. With no -m, the bundled models are used."""
+    dataset = dpm.load_dataset(voc, split)
+    detector = dpm.Detector(models or None, jobs, scheduler=scheduler, context=False)
+    run = hashlib.sha256(pickle.dumps((detector.models, voc, split))).hexdigest()[:12]
+    pairs = []
+    for start in with_progress(range(0, len(dataset), _CHUNK), "Detecting", None, "chunk"):
+        if not (chunk := out / "chunks" / f"{run}-{start}.pickle").exists():
+            samples = dataset.samples[start : start + _CHUNK]
+            found = list(detector.workers.map(partial(detect_both_ways, detector), samples))
+            with replacing(chunk) as draft:
+                draft.write_bytes(pickle.dumps(found))
+        pairs += pickle.loads(chunk.read_bytes())
 
-    With no -m, the bundled models are used. To score the detections again, run
-    `dpm evaluate VOC --results OUT/results`.
-    """
-    logging.basicConfig(format="%(message)s")
-    results = out / "results"
-    try:
-        results.mkdir(parents=True, exist_ok=True)
-        dataset = dpm.load_dataset(voc, split)
-        detector, labels = prepare_detector(
-            models or None, dataset, threads=jobs, scheduler=scheduler
-        )
-        all_read = detect_files(
-            Search(detector, FULL_RECALL_THRESHOLD),
-            [sample.image for sample in dataset],
-            output_format="voc",
-            output=results,
-        )
-        evaluation = dpm.evaluate(None, dataset, results=results, classes=labels)
-        click.echo(evaluation)
-        tables = {"table.txt": evaluation, "table.json": json.dumps(evaluation.as_dict(), indent=2)}
-        for name, table in tables.items():
-            with replacing(out / name) as draft:
-                draft.write_text(f"{table}\n", encoding="utf-8")
-        evaluation.save_plot(out / "curves.png")
-    except (dpm.DpmError, OSError) as error:
-        raise click.ClickException(str(error)) from error
-    raise SystemExit(0 if all_read else 1)
+    names = ["alone", "context"] if complete_sets(detector.models) else ["alone"]
+    for name, found in zip(names, zip(*pairs, strict=True), strict=False):
+        result = evaluation(found, [model.label for model in detector.models], dataset)
+        curves = {label: each.curve for label, each in result.classes.items()}
+        lines = [name, str(result), *reliability(curves.values())]
+        if "person" in curves:
+            precision = curves["person"].precision_at(np.array(0.2))
+            lines.append(f"person, precision at 20% recall: {precision:.1%}")
+        click.echo(table := "\n".join(lines) + "\n")
+        (out / f"{name}.txt").write_text(table, encoding="utf-8")
+        (out / f"{name}.json").write_text(json.dumps(result.as_dict(), indent=2))
+        result.save_plot(out / f"{name}.png")
 
 
 if __name__ == "__main__":

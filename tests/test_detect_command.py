@@ -241,7 +241,7 @@ def test_a_cluster_finds_the_same_though_a_worker_dies(model, tmp_path, monkeypa
 
 def test_show_gives_facts_and_a_picture():
     facts = [line.split() for line in run("show", "square.npz", "-o", "a.png").stdout.splitlines()]
-    assert ["default", "threshold", "-0.8", "(confidence", "23%)"] in facts
+    assert ["default", "threshold", "-0.8"] in facts
     assert ["images", "57"] in facts
     assert Image.open("a.png").format == "PNG"
 

@@ -184,9 +184,12 @@ def test_models_that_do_not_apply_or_have_seen_the_images_are_named(pets, car):
         dpm.evaluate([cat, cat], pets)
 
 
-def test_the_voc_script_keeps_detections_that_rescore_to_its_table(streets, car, tmp_path):
+def test_the_voc_script_agrees_with_the_command_and_resumes(streets, car, tmp_path, monkeypatch):
     script = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "evaluate_voc.py"))
     out = tmp_path / "out"
     result = CliRunner().invoke(script["main"], [str(streets.path), str(out), "-m", str(car)])
-    assert result.exit_code == 0 and (out / "curves.png").is_file()
-    assert run(streets.path, "--results", out / "results").stdout == (out / "table.txt").read_text()
+    assert result.exit_code == 0 and (out / "alone.png").is_file()
+    assert run(streets.path, "-m", car).stdout in (out / "alone.txt").read_text(encoding="utf-8")
+    monkeypatch.delattr(dpm.Detector, "detect_alone")
+    again = CliRunner().invoke(script["main"], [str(streets.path), str(out), "-m", str(car)])
+    assert again.stdout == result.stdout

@@ -69,7 +69,7 @@ def test_reference_case(shared, case):
     assert (raw.component[paired] == components).mean() > 0.99
     assert np.delete(raw.score, paired).max() < threshold + 0.03
 
-    raw = raw.take(raw.score > threshold)
+    raw = raw.take(np.flatnonzero(raw.score > threshold))
     kept, boxes = survivors(raw, raw.windows(model), image.shape[1::-1], 0.5)
     paired = pair_up(boxes, column(reference["suppressed"], "box"))
     assert len(boxes) == len(paired)

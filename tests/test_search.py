@@ -41,7 +41,7 @@ def test_every_window_scores_as_defined(seed, height, width, parts):
     model, image = random_model(rng, parts=parts), random_image(rng, height, width)
     matcher = Matcher(model)
     found = search.search(image, {matcher: -np.inf}, SizeRange(), 1)[matcher]
-    found = found.take(found.cell_size == 8)
+    found = found.take(np.flatnonzero(found.cell_size == 8))
     expected = naive.star_matches(model, naive.hog(image, 8), naive.hog(image, 4), 0)
     assert sorted(map(tuple, found.root)) == sorted(expected)
     scores, components, places = zip(*(expected[tuple(root)] for root in found.root), strict=True)

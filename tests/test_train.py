@@ -1,6 +1,8 @@
 """Training from end to end, on generated pictures."""
 
 import logging
+import os
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +13,7 @@ from made_up import constellations, write_xml
 import dpm
 from dpm.cli import main
 from dpm.training import budget, checkpoint, held_out, schedule
+from dpm.training.learner import Learner
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -100,6 +103,30 @@ def test_threads_and_interruptions_change_nothing(few, tmp_path, monkeypatch, ca
     assert_same_model(expected, dpm.train(few, "sign", checkpoint=folder, threads=2))
     assert "Resuming after stage 3" in caplog.text
     assert not folder.exists()
+
+
+def test_a_cluster_trains_and_evaluates_the_same_though_a_worker_dies(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(held_out, "_OBJECTS_FOR_CONTEXT", 4)
+    dataset = constellations(tmp_path, 10, seed=0, labels=("a", "b"))
+    expected = dpm.train(dataset, ["a", "b"])
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    with distributed.LocalCluster(dashboard_address=None, **options) as cluster:
+        victims, add = [cluster.workers[0].pid], Learner.add_negatives
+
+        def add_and_kill(*arguments):
+            if victims:
+                os.kill(victims.pop(), signal.SIGTERM)
+            add(*arguments)
+
+        monkeypatch.setattr(Learner, "add_negatives", add_and_kill)
+        models = dpm.train(dataset, ["a", "b"], scheduler=cluster.scheduler_address)
+        evaluation = dpm.evaluate(models, dataset, scheduler=cluster.scheduler_address)
+    assert not victims
+    for ours, theirs in zip(models, expected, strict=True):
+        assert_same_model(ours, theirs)
+        np.testing.assert_allclose(ours.context.weights, theirs.context.weights, atol=1e-3)
+    assert evaluation.as_dict() == dpm.evaluate(models, dataset).as_dict()
 
 
 def test_faulty_data_is_reported_and_survived(tmp_path, caplog):

@@ -26,14 +26,17 @@ class Matches(NamedTuple):
     @classmethod
     def joined(cls, model: Model, groups: Sequence["Matches"]) -> "Matches":
         """All of them, best first, in an order that does not depend on the groups'."""
-        parts = len(model.components[0].parts)
-        cells = np.empty((0, parts + 1, 2), np.int64)
-        none = cls(np.empty(0, np.float32), cells[:, 0, 0], cells[:, 0], cells[:, 1:], np.empty(0))
-        every = cls(*map(np.concatenate, zip(none, *groups, strict=True)))
-        return every.take(np.lexsort((*every.root.T, every.cell_size, -every.score)))
+        if not groups:
+            cells = np.empty((0, len(model.components[0].parts) + 1, 2), np.int64)
+            return cls(
+                np.empty(0, np.float32), cells[:, 0, 0], cells[:, 0], cells[:, 1:], np.empty(0)
+            )
+        every = cls(*map(np.concatenate, zip(*groups, strict=True)))
+        x, y = every.root.T
+        return every.take(np.lexsort((y * (1 << 32) + x, every.cell_size, -every.score)))
 
     def take(self, rows: np.ndarray) -> "Matches":
-        return Matches(*(column[rows] for column in self))
+        return Matches(*(column.take(rows, axis=0) for column in self))
 
     def windows(self, model: Model) -> np.ndarray:
         """(n, 4): the roots' boxes, unclipped."""

@@ -37,8 +37,8 @@ class SizeRange:
 
 def window_sizes(model: Model) -> tuple[float, float]:
     """The square roots of the smallest and largest root's area, in cells."""
-    sides = [math.sqrt(c.root.shape[0] * c.root.shape[1]) for c in model.components]
-    return min(sides), max(sides)
+    areas = [columns * rows for columns, rows in model.root_extents.tolist()]
+    return math.sqrt(min(areas)), math.sqrt(max(areas))
 
 
 def finest_octave(model: Model, sizes: SizeRange) -> int:

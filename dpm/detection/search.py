@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -82,6 +83,7 @@ def tasks(
         yield images, small
 
 
+@lru_cache(maxsize=1024)
 def _blocks(level: Rect) -> list[Rect]:
     """Blocks that cover a level, the outer ones reaching over any model's padding."""
     padded = level.grown(MAX_ROOT_CELLS + 1, MAX_ROOT_CELLS + 1)

@@ -27,7 +27,7 @@ def select(
 
     windows = clipped(matches.windows(model), *image_size)
     boxes = clipped(predict_boxes(model, matches, windows), *image_size)
-    visible = np.flatnonzero((np.minimum(sizes(windows), sizes(boxes)) > 0).all(axis=1))
+    visible = np.flatnonzero(_has_area(windows) & _has_area(boxes))
     leaders = visible[suppress(boxes[visible], overlap)]
     voters = visible[matches.score[visible] > VOTING_THRESHOLD]
     boxes, votes = vote(boxes, matches.score, leaders, voters)
@@ -42,9 +42,14 @@ def survivors(
 ) -> tuple[Matches, np.ndarray]:
     """Those whose box, once clipped, has an area and is not suppressed by a better one."""
     boxes = clipped(boxes, *image_size)
-    visible = np.flatnonzero((sizes(boxes) > 0).all(axis=1))
+    visible = np.flatnonzero(_has_area(boxes))
     kept = visible[suppress(boxes[visible], overlap)]
     return matches.take(kept), boxes[kept]
+
+
+def _has_area(boxes: np.ndarray) -> np.ndarray:
+    x1, y1, x2, y2 = boxes.T
+    return (x1 < x2) & (y1 < y2)
 
 
 def regression_inputs(

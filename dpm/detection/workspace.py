@@ -55,9 +55,17 @@ def _responses(features: Features, level: Level, reads: Rect, planes: int, name:
     top, down = _tile_span(reads.top, reads.bottom, rows)
     left, across = _tile_span(reads.left, reads.right, columns)
     computed = Rect(top, top + down * TILE_OUTPUTS, left, left + across * TILE_OUTPUTS)
-    cells, rect = features.cells(level, computed.grown(0, _OVERHANG))
     scratch, extent = features.scratch, hull([reads, computed])
-    tiles = transform_tiles(cells, top - rect.top, left - rect.left, down, across, scratch, name)
+    # One scale's roots and the next one's parts read the same level.
+    slot = ("tiles", level.cell, level.octave % 2)
+    if features.derived.get(slot, (None,))[0] != (level, computed):
+        cells, rect = features.cells(level, computed.grown(0, _OVERHANG))
+        y, x = top - rect.top, left - rect.left
+        features.derived[slot] = (
+            (level, computed),
+            transform_tiles(cells, y, x, down, across, scratch, slot),
+        )
+    tiles = features.derived[slot][1]
     values = scratch.array(("responses", name), (planes, *extent.shape, LANES))
     return Responses(tiles, computed, values, extent)
 

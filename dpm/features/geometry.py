@@ -5,7 +5,6 @@ coordinates. voc-release5 counts from the padding's corner instead.
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,8 +30,7 @@ class Level(NamedTuple):
     cell: int
 
 
-@dataclass(frozen=True)
-class Geometry:
+class Geometry(NamedTuple):
     """The sizes of all levels, for one size of image."""
 
     height: int
@@ -52,6 +50,7 @@ class Geometry:
             (height, width), factor = (self.height, self.width), self._factor(step, octave)
         return Rect(0, math.floor(height * factor + 0.5), 0, math.floor(width * factor + 0.5))
 
+    @lru_cache(maxsize=4096)  # noqa: B019
     def cells(self, level: Level) -> Rect:
         """The extent of a level's features."""
         height, width = self.pixels(level.step, level.octave).shape

@@ -1,7 +1,8 @@
 """The feature pyramid, computed window by window as it is asked for."""
 
+from collections.abc import Hashable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,6 +56,8 @@ class Features:
         self.channels, self.scratch = channels, scratch
         self.latest: dict[Level, CellMap] = {}
         """What `cells` last returned for each level."""
+        self.derived: dict[Hashable, Any] = {}
+        """For callers to keep what they make of the cells, for as long as those last."""
         self._complete: set[Level] = set()
         self._pixels: _Pixels | None = None
 

@@ -7,7 +7,7 @@ which runs near the CPU's peak with filters across the lanes.
 Responses are kept in planes of LANES filters: filter f is [f // LANES, y, x, f % LANES].
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import NamedTuple
 
@@ -68,7 +68,7 @@ def transform_filters(filters: np.ndarray) -> np.ndarray:
 
 
 def transform_tiles(
-    cells: np.ndarray, top: int, left: int, down: int, across: int, scratch: Scratch, name: str
+    cells: np.ndarray, top: int, left: int, down: int, across: int, scratch: Scratch, name: Hashable
 ) -> Tiles:
     """Prepare the tiles of a (rows, columns, channels) map, the first at cell (top, left).
 

@@ -37,7 +37,7 @@ class Taps(NamedTuple):
 
     def after(self, start: int) -> "Taps":
         """The same taps, for a source that has been cut off before `start`."""
-        return Taps(self.first - start, self.weights)
+        return Taps(self.first - start, self.weights) if start else self
 
     @property
     def reach(self) -> tuple[int, int]:

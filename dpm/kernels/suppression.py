@@ -15,8 +15,9 @@ def suppress(boxes: np.ndarray, overlap: float) -> np.ndarray:
     voc-release5's rule, and not intersection over union.
     """
     squares = (boxes / _SQUARE).astype(np.int64)
-    filings = int(np.prod(squares[:, 2:] - squares[:, :2] + 1, axis=1).sum())
-    heads = np.full(squares[:, 2:].max(axis=0, initial=0) + 1, -1)
+    left, top, right, bottom = squares.T
+    filings = int((right - left + 1) @ (bottom - top + 1))
+    heads = np.full((right.max(initial=0) + 1, bottom.max(initial=0) + 1), -1)
     kept = np.zeros(len(boxes), np.bool_)
     links = np.empty((filings, 2), np.int64)
     _suppress(np.ascontiguousarray(boxes), squares, float(overlap), heads, links, kept)

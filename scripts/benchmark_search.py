@@ -1,0 +1,154 @@
+"""Time the exact search beside FFLD2, and each of its stages beside this CPU's limits."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import click
+import numba
+import numpy as np
+import platformdirs
+
+import dpm
+from dpm.kernels import correlation, star
+from dpm.kernels.scratch import aligned_zeros
+from dpm.kernels.vector import add_outer_product, load, store_along, zeros
+
+THRESHOLD = -1.1
+STAGES = {
+    "_resize": "resize",
+    "_gradients": "gradients",
+    "_vote": "histograms",
+    "_normalise": "normalisation",
+    "_codes": "colour and texture",
+    "_pool": "colour and texture",
+    "_transform_tiles": "tile transform",
+    "correlate": "filter products",
+    "spread": "distance transform",
+    "add_maps": "summing scores",
+}
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+
+
+def seconds(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+def ffld2_seconds(program, models, labels, image, threads):
+    """One pyramid and each model's matching, by its own clock, without its planning."""
+    plans = platformdirs.user_cache_path("dpm-benchmark", ensure_exists=True)
+    pyramids, matching = [], 0
+    for label in labels:
+        command = [program, "-m", models / f"{label}_2d.txt", "-e", "10", f"-t={THRESHOLD}", image]
+        environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
+        printed = subprocess.check_output(command, cwd=plans, env=environment, text=True)
+        pyramids.append(int(re.search(r"HOG features in (\d+) ms", printed)[1]))
+        matching += int(re.search(r"distance transforms in (\d+) ms", printed)[1])
+    return (min(pyramids) + matching) / 1000
+
+
+@numba.njit
+def multiply_adds(values, repeats, out):
+    sums = zeros(6, 16)
+    for _ in range(repeats):
+        for at in range(32):
+            sums = add_outer_product(values, (0, at), 0, load(values, (at, 0), 16), sums)
+    store_along(out, (0, 0), 0, sums)
+
+
+def limits():
+    """Multiply-adds a second from registers, and bytes a second moved by a copy of 4 MB."""
+    values, source, target = aligned_zeros((32, 32)), np.ones(1 << 20, "f"), np.ones(1 << 20, "f")
+    fma = 6 * 16 * 32 * 10**5 / min(seconds(multiply_adds, values, 10**5, values) for _ in range(9))
+    return fma, 2 * source.nbytes / min(seconds(np.copyto, target, source) for _ in range(50))
+
+
+def profile(detector, images):
+    """Seconds and work an image, by stage: multiply-adds for the products, else bytes touched."""
+    spent, work = Counter(), Counter()
+
+    def timed(kernel):
+        stage = STAGES[kernel.__name__]
+
+        def run(*arguments):
+            spent[stage] += seconds(kernel, *arguments) / len(images)
+            if stage == "filter products":
+                amount = len(arguments[0].values) * arguments[1].size
+            else:
+                amount = sum(getattr(argument, "nbytes", 0) for argument in arguments)
+            work[stage] += amount / len(images)
+
+        return run
+
+    for module in [each for name, each in sys.modules.items() if name.startswith("dpm.kernels.")]:
+        for name in STAGES.keys() & vars(module).keys():
+            setattr(module, name, timed(getattr(module, name)))
+    for module, name in [(correlation, "_tile_kernel"), (star, "correlator")]:
+        setattr(module, name, cache(lambda n, make=getattr(module, name): timed(make(n))))  # noqa: B008
+    # Left uncompiled, the block's kernel calls its steps through the timers.
+    star.kernel = lambda function: function
+    star.block_scorer.cache_clear()
+    for _ in range(2):
+        spent.clear()
+        work.clear()
+        for image in images:
+            detector.detect(image, THRESHOLD)
+    return spent, work
+
+
+@click.command()
+@click.argument("voc", type=_FOLDER)
+@click.argument("release5", type=_FOLDER)
+@click.option(
+    "--ffld2", type=click.Path(exists=True, resolve_path=True), help="Its `test` program."
+)
+@click.option("--ffld2-models", type=_FOLDER, help="The folder of its *_2d.txt models.")
+@click.option("--images", "count", default=16, help="For one class. Twenty get a quarter as many.")
+@click.option("--skip", default=1000, help="Start at this image of the test split.")
+def main(voc, release5, ffld2, ffld2_models, count, skip):
+    """VOC is the VOC2007 folder, and RELEASE5 that of voc-release5's models."""
+    dataset = dpm.load_dataset(voc, "test")
+    warm_up, *samples = dataset.samples[skip : skip + count + 1]
+
+    def imported(labels):
+        return [release5 / f"{label}_final.mat" for label in labels]
+
+    click.echo("classes threads   FFLD2 ms  release-5 ms  ratio  bundled ms")
+    for labels, chosen in [(["person"], samples), (list(dataset.classes), samples[: count // 4])]:
+        for threads in (1, 2):
+            detectors = dpm.Detector(imported(labels), threads), dpm.Detector(labels, threads)
+            rows = []
+            for sample in chosen:
+                peer = ffld2 and ffld2_seconds(ffld2, ffld2_models, labels, sample.image, threads)
+                rows.append([peer or np.nan])
+                for detector in detectors:
+                    detector.detect(warm_up.image, THRESHOLD)
+                    rows[-1].append(seconds(detector.detect, sample.read(), THRESHOLD))
+            peer, ours, bundled = 1000 * np.mean(rows, axis=0)
+            click.echo(
+                f"{len(labels):7} {threads:7} {peer:10.0f} {ours:13.1f} {peer / ours:6.1f} {bundled:11.1f}"
+            )
+
+    fma, bandwidth = limits()
+    click.echo(
+        f"\npeak {fma / 1e9:.0f} G multiply-adds/s; copying moves {bandwidth / 1e9:.0f} GB/s"
+    )
+    detector, images = dpm.Detector(imported(["person"]), 1), [sample.read() for sample in samples]
+    whole = np.mean([seconds(detector.detect, image, THRESHOLD) for image in images])
+    spent, work = profile(detector, images)
+    click.echo("stage                    ms  ms at the limit")
+    for stage, taken in spent.items():
+        limit = work[stage] / (fma if stage == "filter products" else bandwidth)
+        click.echo(f"{stage:20} {1000 * taken:6.1f} {1000 * limit:6.1f}")
+    click.echo(f"{'the rest':20} {1000 * (whole - spent.total()):6.1f}")
+
+
+if __name__ == "__main__":
+    main()
