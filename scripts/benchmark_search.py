@@ -132,9 +132,8 @@ def main(voc, release5, ffld2, ffld2_models, count, skip):
                     detector.detect(warm_up.image, THRESHOLD)
                     rows[-1].append(seconds(detector.detect, sample.read(), THRESHOLD))
             peer, ours, bundled = 1000 * np.mean(rows, axis=0)
-            click.echo(
-                f"{len(labels):7} {threads:7} {peer:10.0f} {ours:13.1f} {peer / ours:6.1f} {bundled:11.1f}"
-            )
+            times = f"{peer:10.0f} {ours:13.1f} {peer / ours:6.1f} {bundled:11.1f}"
+            click.echo(f"{len(labels):7} {threads:7} {times}")
 
     fma, bandwidth = limits()
     click.echo(

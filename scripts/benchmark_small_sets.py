@@ -28,7 +28,8 @@ dlib.train_simple_object_detector(xml, model, options)
 upsampling = dlib.simple_object_detector(model).upsampling_amount
 detector = dlib.fhog_object_detector(model)
 found = [detector.run(dlib.load_rgb_image(image), upsampling, -1.5) for image in images]
-print(json.dumps([[[s, b.left(), b.top(), b.right(), b.bottom()] for b, s, _ in zip(*f)] for f in found]))
+row = lambda box, score, _: [score, box.left(), box.top(), box.right(), box.bottom()]
+print(json.dumps([list(map(row, *each)) for each in found]))
 """
 
 

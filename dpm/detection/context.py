@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from dpm.blas import one_blas_thread
 from dpm.data.boxes import centres, iou, sizes
 from dpm.data.detections import Detections
-from dpm.features.scene import describe_scene
+from dpm.detection.scene import describe_scene
 from dpm.model.context import Context
 from dpm.model.star import Model, log_odds, logistic
 
@@ -41,6 +42,7 @@ def with_context(
     return replace(found, confidence=confidence)
 
 
+@one_blas_thread()
 def clues(
     found: Detections, contexts: dict[str, Context], scene: np.ndarray
 ) -> dict[str, np.ndarray]:

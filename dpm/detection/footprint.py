@@ -58,7 +58,7 @@ class WindowLimits:
         )
 
     def footprint(self, root_cells: Rect, part_cells: Rect, block: Rect) -> Footprint | None:
-        """For a block of root positions, given the two levels' extents. None if it has no window."""
+        """For a block of root positions, given the two levels' extents. None if it is empty."""
         rows = self._rows(root_cells.bottom, part_cells.bottom, block.top, block.bottom)
         columns = self._columns(root_cells.right, part_cells.right, block.left, block.right)
         if rows is None or columns is None:

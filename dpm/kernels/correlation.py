@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm.blas import one_blas_thread
 from dpm.kernels.jit import kernel
 from dpm.kernels.scratch import Scratch, aligned_zeros, round_up
 from dpm.kernels.toom_cook import (
@@ -53,6 +54,7 @@ class Tiles(NamedTuple):
     across: int
 
 
+@one_blas_thread()
 def transform_filters(filters: np.ndarray) -> np.ndarray:
     """Prepare (count, 6, 6, channels) filters for a `correlator`."""
     count, _, _, channels = filters.shape

@@ -1,7 +1,7 @@
 """From the filters' maps to each window's score, and on to the windows worth keeping.
 
-Scores are (components, rows, columns + LANES) or larger: the spare columns take the overrun of whole
-vectors. A component's `limits` are the top, bottom, left and right, half-open, of the
+Scores are (components, rows, columns + LANES) or larger: the spare columns take the overrun of
+whole vectors. A component's `limits` are the top, bottom, left and right, half-open, of the
 positions at which it has a score.
 """
 

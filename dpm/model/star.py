@@ -73,7 +73,7 @@ class Model:
     overlap: float = 0.5
     """A detection is dropped when a better one covers more than this share of it."""
     calibration: tuple[float, float] = (4.0, 2.0)
-    """Slope and intercept of the logistic function from a detection's evidence to its confidence."""
+    """Slope and intercept of the logistic function from evidence to confidence."""
     upsample: int = 1
     """Images are enlarged by this power of two first, to find small objects."""
     extra_octave: bool = False

@@ -75,7 +75,7 @@ class ExampleCache:
             for array in self._small_arrays():
                 np.save(file, array)
             for row in self.used:  # One by one, since a copy of them all would break the budget.
-                file.write(self.cells[row])
+                file.write(self.cells[row].data)
 
     def load(self, path: Path) -> None:
         with path.open("rb") as file:
@@ -86,7 +86,7 @@ class ExampleCache:
         self._index()
 
     def _small_arrays(self) -> list[np.ndarray]:
-        solver = [self.extras, self.cost, self.alpha, self.margin]
+        solver: list[np.ndarray] = [self.extras, self.cost, self.alpha, self.margin]
         return [*solver, self.kind, self.image, self.component, self.box]
 
     def _index(self) -> None:

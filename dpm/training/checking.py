@@ -24,7 +24,7 @@ _SHAPES = 1 + len(BOXES_FOR_COMPONENTS)
 
 _LEGEND = f"""\
 side, aspect  √(width × height) in pixels, and width / height: 5th, 50th and 95th percentile
-small         side under {_ROOT_SIDE}: if many are, training enlarges images up to {MOST_UPSAMPLING} times
+small         side under {_ROOT_SIDE}: if many, images are enlarged up to {MOST_UPSAMPLING} times
 tiny          side under {_ROOT_SIDE / MOST_UPSAMPLING:g}: too small even then
 odd           matches none of the class's {_SHAPES} usual shapes at IoU {MATCH_OVERLAP}"""
 _EXAMPLES = 3

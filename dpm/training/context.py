@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from dpm.data.detections import Detections
 from dpm.detection.context import clues
+from dpm.detection.scene import describe_scene, patches
 from dpm.evaluation.matching import Outcome
-from dpm.features.scene import describe_scene, patches
 from dpm.model.context import CLUES, Codebook, Context
 from dpm.parallel import Workers
 from dpm.training.images import TrainingImage

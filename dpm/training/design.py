@@ -15,6 +15,8 @@ MOST_UPSAMPLING = 4
 MATCH_OVERLAP = 0.7
 """The intersection over union at which a window stands for a box."""
 COST = 0.014
+# With fewer images there are fewer errors to pay for, so each must cost more.
+_MANY_IMAGES, _HIGHEST_COST = 1000, 0.08
 # Enlarging costs four times the time, so it waits until this share of the boxes is too small.
 _TOO_SMALL = 0.25
 BOXES_FOR_COMPONENTS = (60, 180)
@@ -58,13 +60,17 @@ def design(boxes_by_image: list[np.ndarray], settings: Settings) -> Design:
         parts=min(room, _MOST_PARTS) if settings.parts is None else settings.parts,
         upsample=upsample,
         overlap=_overlap(boxes_by_image) if settings.overlap is None else settings.overlap,
-        cost=settings.c or COST,
+        cost=settings.c or _cost(len(boxes_by_image)),
     )
 
 
 def _aspects(boxes: np.ndarray) -> np.ndarray:
     width, height = sizes(boxes).T
     return height / width
+
+
+def _cost(images: int) -> float:
+    return round(min(COST * max(_MANY_IMAGES / images, 1) ** 0.5, _HIGHEST_COST), 4)
 
 
 def _upsampling(boxes: np.ndarray) -> int:

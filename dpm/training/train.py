@@ -8,8 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, overload
 
-from threadpoolctl import threadpool_limits
-
+from dpm.blas import one_blas_thread
 from dpm.data.dataset import Dataset
 from dpm.errors import DpmError
 from dpm.kernels.hog import HOG_CHANNELS
@@ -79,8 +78,7 @@ def train(
     models = []
     for budgets, progress in zip_longest(groups, saved):
         learners = [_learner(label, images, settings, budget) for label, budget in budgets.items()]
-        # BLAS's own threads would fight ours, and make the result depend on their number.
-        with threadpool_limits(1):
+        with one_blas_thread():
             run_schedule(dataset, learners, images, settings.seed, workers, progress)
         for learner in learners:
             report(learner, images)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
+from dpm.blas import one_blas_thread
 from dpm.features.geometry import CELL, Geometry, Level
 from dpm.features.pyramid import Features
 from dpm.features.scaled import ScaledImages
@@ -35,6 +36,7 @@ def patches(image: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
         return np.concatenate(found), np.concatenate(thirds)
 
 
+@one_blas_thread()
 def describe_scene(image: np.ndarray, codebook: Codebook) -> np.ndarray:
     """(codebook.length + 1,): by region and word, how its patches differ from it; then a 1."""
     cells, third = patches(image, len(codebook.mean) // PATCH_CELLS**2)
