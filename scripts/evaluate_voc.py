@@ -31,11 +31,8 @@ def detect_both_ways(detector, sample):
 
 def evaluation(found, labels, dataset):
     image = np.repeat(np.arange(len(found)), [len(each) for each in found])
-    label, *columns = (
-        np.concatenate([getattr(each, name) for each in found])
-        for name in ("label", "xyxy", "score", "confidence")
-    )
-    results = Results(image, *columns)
+    every = dpm.Detections.joined(found)
+    label, results = every.label, Results(image, every.xyxy, every.score, every.confidence)
     classes = {c: ClassEvaluation.of(c, results[label == c], dataset, "11-point") for c in labels}
     return Evaluation(dataset, "11-point", classes, (), ())
 

@@ -99,7 +99,7 @@ def test_spreading_and_placing(rng, rows, columns, parts):
     )
     deformation.spread(responses, extent, costs, Rect(0, rows, 0, columns), half, spread)
     for y, x in np.ndindex(rows, columns):
-        placed = np.empty((1, parts, 2), np.int64)
+        placed = np.empty((1, parts, 2), np.int32)
         offsets = np.zeros((parts, 3), np.int64)
         deformation.place_parts(responses, extent, costs, offsets, np.array([[0, x, y]]), placed)
         for part in range(parts):

@@ -8,11 +8,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from made_up import constellations, write_xml
+from made_up import constellations, random_image, write_xml
+from PIL import Image
 
 import dpm
 from dpm.cli import main
+from dpm.parallel import Workers
 from dpm.training import budget, checkpoint, held_out, schedule
+from dpm.training.images import prepare_images
 from dpm.training.learner import Learner
 
 
@@ -148,8 +151,33 @@ def test_faulty_data_is_reported_and_survived(tmp_path, caplog):
     )
     assert "0.png: cannot read the image" in caplog.text
     assert "2 of 24 boxes are unused: 2 too small" in caplog.text
-    assert "forgotten.png: box" in caplog.text
+    assert "forgotten.png: box" in next(line for line in caplog.messages if ": box [" in line)
     assert dpm.evaluate(model, constellations(tmp_path / "new", 10, seed=4)).map > 0.8
+
+
+def test_large_photos_are_shrunk_without_moving_their_boxes(few):
+    for sample in few:
+        Image.open(sample.image).resize((1600, 1600)).save(sample.image, compress_level=0)
+    large = [replace(sample, boxes=8 * sample.boxes) for sample in few.samples[:2]]
+    kept, reread = prepare_images(large, ["sign"], 3 * 800 * 800, Workers())
+    assert (kept.shrink, reread.kept) == (2, None)
+    assert reread.read().shape == kept.read().shape == (800, 800, 3)
+    np.testing.assert_allclose(kept.positives("sign"), 4 * few.samples[0].boxes)
+    tiny = replace(large[0], boxes=few.samples[0].boxes)
+    assert prepare_images([tiny], ["sign"], 0, Workers())[0].shrink == 1
+
+
+def test_a_useless_model_is_called_so(tmp_path, caplog):
+    dataset, rng = constellations(tmp_path, 40, seed=5), np.random.default_rng(0)
+    anywhere = [rng.uniform(0, 140, 2) for _ in dataset]
+    for sample in dataset:
+        Image.fromarray(random_image(rng, 200, 200)).save(sample.image)
+    samples = [
+        replace(s, boxes=np.array([[*at, *at + 50]]))
+        for s, at in zip(dataset, anywhere, strict=True)
+    ]
+    dpm.train(replace(dataset, samples=tuple(samples)), "sign", parts=0)
+    assert "finds next to nothing" in caplog.text
 
 
 def test_classes_that_do_not_fit_together_train_in_turn(tmp_path, monkeypatch, caplog):

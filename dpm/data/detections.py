@@ -56,6 +56,12 @@ class Detections:
             if shape != expected:
                 raise DpmError(f"with {n} scores, {name} must have shape {expected}, not {shape}")
 
+    @classmethod
+    def joined(cls, groups: Sequence["Detections"]) -> "Detections":
+        """The rows of one or more `Detections`, in order, with the first one's image."""
+        columns = {name: np.concatenate([getattr(g, name) for g in groups]) for name in _COLUMNS}
+        return replace(groups[0], **columns)
+
     def __len__(self) -> int:
         return len(self.score)
 

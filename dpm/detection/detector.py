@@ -104,34 +104,25 @@ class Detector:
     def _detect(self, pixels: np.ndarray, threshold: float | None, threads: int) -> Detections:
         if threshold is not None and math.isnan(threshold):
             raise DpmError("the threshold must be a number, not nan")
-        wanted = np.array([m.threshold if threshold is None else threshold for m in self.models])
+        lowest = {m: m.model.threshold if threshold is None else threshold for m in self._matchers}
         # Voting, and context with it, look at weak windows whatever the caller wants to see.
-        floors = np.where(
-            [m.voting for m in self.models], wanted.clip(max=VOTING_THRESHOLD), wanted
-        )
-        candidates = search(
-            pixels, dict(zip(self._matchers, floors, strict=True)), self._sizes, threads
-        )
+        floors = {m: min(t, VOTING_THRESHOLD) if m.model.voting else t for m, t in lowest.items()}
         size = pixels.shape[1], pixels.shape[0]
-        by_model = [self._columns(m.model, matches, size) for m, matches in candidates.items()]
-        boxes, score, confidence, label, component, parts = map(
-            np.concatenate, zip(*by_model, strict=True)
-        )
-        found = Detections(boxes, score, confidence, label, component, parts, size)
-        shown = score > wanted.repeat([len(columns[0]) for columns in by_model])
-        if shown.any():
+        by_model, shown = [], []
+        for matcher, candidates in search(pixels, floors, self._sizes, threads).items():
+            by_model.append(self._detections(matcher.model, candidates, size))
+            shown.append(by_model[-1].score > lowest[matcher])
+        found = Detections.joined(by_model)
+        if (rows := np.flatnonzero(np.concatenate(shown))).size:
             found = with_context(found, self._sets, pixels)
-        ranking = np.lexsort((-score, -found.confidence))
-        return found[ranking[shown[ranking]]]
+        return found[rows[np.lexsort((-found.score[rows], -found.confidence[rows]))]]
 
-    def _columns(
-        self, model: Model, candidates: Matches, size: tuple[int, int]
-    ) -> tuple[np.ndarray, ...]:
-        """One model's rows of the arrays of `Detections`."""
+    def _detections(self, model: Model, candidates: Matches, size: tuple[int, int]) -> Detections:
         overlap = model.overlap if self._overlap is None else self._overlap
         matches, boxes, evidence = select(model, candidates, size, overlap)
         most_parts = max(matcher.part_count for matcher in self._matchers)
         parts = np.full((len(boxes), most_parts, 4), np.nan)
         parts[:, : matches.parts.shape[1]] = matches.part_boxes()
         score, label = matches.score.astype(np.float64), np.full(len(boxes), model.label)
-        return boxes, score, model.confidence(evidence), label, matches.component, parts
+        confidence = model.confidence(evidence)
+        return Detections(boxes, score, confidence, label, matches.component, parts, size)

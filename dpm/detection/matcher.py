@@ -78,7 +78,7 @@ class Matcher:
 
     def trace(self, block: ScoredBlock, roots: np.ndarray, scores: np.ndarray) -> Matches:
         """Find where the parts of some of a block's windows lie."""
-        parts = np.empty((len(roots), self.part_count, 2), np.int64)
+        parts = np.empty((len(roots), self.part_count, 2), np.int32)
         _, _, responses, extent = block.space.parts
         roots = roots.copy()
         place_parts(responses, extent, self._costs, self.parts.offsets, roots, parts)

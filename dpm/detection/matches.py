@@ -19,7 +19,7 @@ class Matches(NamedTuple):
     root: np.ndarray
     """(n, 2) int: x, y of the root's top-left cell."""
     parts: np.ndarray
-    """(n, P, 2) int: x, y of each part's top-left cell, in the finer level."""
+    """(n, P, 2) int32: x, y of each part's top-left cell, in the finer level."""
     cell_size: np.ndarray
     """(n,) float64: the image pixels that a root cell spans."""
 

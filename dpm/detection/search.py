@@ -53,7 +53,9 @@ def search(
     for found in Workers(min(threads, _MOST_THREADS)).map(run, pieces):
         for matcher, matches in found:
             groups[matcher].append(matches)
-    return {matcher: Matches.joined(matcher.model, groups[matcher]) for matcher in thresholds}
+    return {
+        matcher: Matches.joined(matcher.model, groups.pop(matcher, [])) for matcher in thresholds
+    }
 
 
 def tasks(
@@ -75,9 +77,8 @@ def tasks(
         small: list[Job] = []
         for scale in sorted(searchers, key=lambda scale: geometry.cell_size(scale.roots)):
             blocks = _blocks(geometry.cells(scale.roots))
-            (large if len(blocks) > 1 else small).extend(
-                (scale, b, searchers[scale]) for b in blocks
-            )
+            jobs = large if len(blocks) > 1 else small
+            jobs += [(scale, block, searchers[scale]) for block in blocks]
         images = ScaledImages(image, geometry, step, shared=bool(large))
         yield from ((images, [job]) for job in large)
         yield images, small
@@ -87,15 +88,8 @@ def tasks(
 def _blocks(level: Rect) -> list[Rect]:
     """Blocks that cover a level, the outer ones reaching over any model's padding."""
     padded = level.grown(MAX_ROOT_CELLS + 1, MAX_ROOT_CELLS + 1)
-    return [
-        Rect(
-            *(
-                far if edge == end else edge
-                for edge, end, far in zip(block, level, padded, strict=True)
-            )
-        )
-        for block in level.split(BLOCK_CELLS, BLOCK_CELLS)
-    ]
+    blocks = np.array(level.split(BLOCK_CELLS, BLOCK_CELLS))
+    return [Rect(*block) for block in np.where(blocks == level, padded, blocks).tolist()]
 
 
 def score_block(

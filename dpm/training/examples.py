@@ -75,7 +75,7 @@ class Encoding:
 
         def cut(level: Level, corners: np.ndarray, shapes: np.ndarray, start: int) -> None:
             values, rect = features.latest[level]
-            corners = np.ascontiguousarray(corners - (rect.left, rect.top))
+            corners = np.ascontiguousarray(corners - (rect.left, rect.top), np.int64)
             scaling = self._mirror_order, self._centre, self._gain
             cut_out(values, corners, shapes, mirrored, *scaling, cells, start)
 

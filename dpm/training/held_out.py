@@ -78,12 +78,11 @@ def _calibrate(learner: Learner, held_out: Dataset, found: list[Detections]) -> 
     rows = [detections.label == label for detections in found]
     own = [detections[chosen] for detections, chosen in zip(found, rows, strict=True)]
     image = np.repeat(np.arange(len(own)), [len(each) for each in own])
-    evidence = log_odds(np.concatenate([each.confidence for each in own]))
-    outcome, curve = judge(
-        held_out, label, image, np.concatenate([each.xyxy for each in own]), evidence
-    )
+    every = Detections.joined(own)
+    evidence = log_odds(every.confidence)
+    outcome, curve = judge(held_out, label, image, every.xyxy, evidence)
     if objects := Objects.of(held_out, label).to_find:
-        counted, score = outcome != Outcome.IGNORED, np.concatenate([each.score for each in own])
+        counted, score = outcome != Outcome.IGNORED, every.score
         right = outcome[counted] == Outcome.TRUE
         learner.model = calibrated(learner.model, evidence[counted], score[counted], right, objects)
         learner.note(held_out_ap=round(curve.ap(), 4))

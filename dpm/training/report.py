@@ -4,19 +4,20 @@ import logging
 
 import numpy as np
 
-from dpm.data.boxes import areas, intersection
+from dpm.data.boxes import areas, intersection, iou
 from dpm.data.dataset import Dataset
 from dpm.errors import DpmError
 from dpm.features.geometry import CELL
+from dpm.training.cache import NEGATIVE
 from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
 from dpm.training.positives import LEAST_OVERLAP
 
 _FEWEST_BOXES = 5
 _FEW_BOXES = 30
-_SUSPECTS = 10
-# Training pushes even a true object, if it is unlabelled, down to about here.
-_OBJECT_LIKE = -0.6
+_SUSPECTS = 5
+_CLEAR = 0.3
+_SAME_PLACE = 0.5
 
 log = logging.getLogger("dpm")
 
@@ -34,9 +35,7 @@ def check_enough(dataset: Dataset, label: str, boxes: int) -> None:
 def report(learner: Learner, images: list[TrainingImage]) -> None:
     _count_unused(learner, images)
     if suspects := _suspects(learner, images):
-        log.info(
-            "%s: these look like it but are not labelled; if they are, label them:", learner.label
-        )
+        log.info("%s: the likeliest unlabelled ones; label any that is real:", learner.label)
         for line in suspects:
             log.info("  %s", line)
 
@@ -63,15 +62,19 @@ def _count_unused(learner: Learner, images: list[TrainingImage]) -> None:
 
 
 def _suspects(learner: Learner, images: list[TrainingImage]) -> list[str]:
-    """The most object-like negatives that lie clear of the labelled objects, one to an image."""
-    cache = learner.cache
-    lines: dict[TrainingImage, str] = {}
-    rows = np.flatnonzero((cache.kind < 0) & (-cache.margin > _OBJECT_LIKE))
-    for row in rows[np.argsort(cache.margin[rows])]:
-        image, window = images[cache.image[row]], cache.box[row]
-        boxes, _ = image.objects(learner.label)
-        shared = intersection(window, boxes) / np.minimum(areas(window), areas(boxes))
-        if len(lines) < _SUSPECTS and image not in lines and shared.max(initial=0) < 0.3:
-            corners = ", ".join(f"{max(side, 0):.0f}" for side in window * image.shrink)
-            lines[image] = f"{image.sample.image}: box {corners}, score {-cache.margin[row]:.2f}"
-    return list(lines.values())
+    """The most object-like negatives that lie clear of the labelled objects, one to an image.
+
+    Training pushes their scores down, so they are ranked by how hard it had to push.
+    """
+    cache, found = learner.cache, []
+    supports = np.flatnonzero((cache.kind == NEGATIVE) & (cache.alpha > 0))
+    for index in np.unique(cache.image[supports]):
+        rows, image = supports[cache.image[supports] == index], images[index]
+        windows, (boxes, _) = cache.box[rows, None], image.objects(learner.label)
+        shared = intersection(windows, boxes) / np.minimum(areas(windows), areas(boxes))
+        clear = shared.max(axis=1, initial=0) < _CLEAR
+        push = clear * ((iou(windows, cache.box[rows]) > _SAME_PLACE) @ cache.alpha[rows])
+        if push.any():
+            corners = (windows[push.argmax(), 0] * image.shrink).clip(0).round().astype(int)
+            found.append((push.max(), f"{image.sample.image}: box {corners.tolist()}"))
+    return [line for _, line in sorted(found, reverse=True)[:_SUSPECTS]]
