@@ -32,15 +32,15 @@ def test_resize(rng, height, width, factor, as_floats):
     image = random_image(rng, height, width)
     rows, columns = int(height * factor + 0.5), int(width * factor + 0.5)
     out = np.empty((3, rows, columns), np.float32)
-    taps = resize.area_taps(height, rows), resize.area_taps(width, columns)
-    resize.resize(planar(image) if as_floats else image, *taps, out, Scratch())
+    axes = resize.Axis(height, rows), resize.Axis(width, columns)
+    resize.resize(planar(image) if as_floats else image, *axes, out)
     np.testing.assert_allclose(out, planar(naive.resize(image, rows, columns)), atol=1e-3)
 
 
 def test_enlarging_interpolates():
-    first, weights = resize.area_taps(4, 8)
-    ramp = (weights * (first[:, None] + np.arange(resize.TAPS))).sum(axis=1)
-    assert ramp.tolist() == [0, 0.25, 0.75, 1.25, 1.75, 2.25, 2.75, 3]
+    ramp, out = np.indices((4, 4, 3), np.uint8)[1].copy(), np.empty((3, 8, 8), np.float32)
+    resize.resize(ramp, resize.Axis(4, 8), resize.Axis(4, 8), out)
+    assert out[0, 0].tolist() == [0, 0.25, 0.75, 1.25, 1.75, 2.25, 2.75, 3]
 
 
 @given(generators, sides, sides, st.sampled_from([2, 4, 8]), st.sampled_from([1, 128, 256]))

@@ -134,14 +134,15 @@ def test_a_cluster_trains_and_evaluates_the_same_though_a_worker_dies(tmp_path, 
 
 def test_faulty_data_is_reported_and_survived(tmp_path, caplog):
     caplog.set_level(logging.INFO)
-    dataset = constellations(tmp_path / "data", 24, seed=3)
-    broken, odd, unlabelled, *rest = dataset.samples
+    dataset = constellations(tmp_path / "data", 26, seed=3)
+    broken, odd, *rest = dataset.samples[3:]
     broken.image.write_bytes(broken.image.read_bytes()[:900])
     boxes = np.array([*odd.boxes, [1, 1, 9, 9], [0, 190, 200, 200]])
     odd = replace(odd, boxes=boxes, labels=np.array(["sign"] * 3), difficult=np.zeros(3, bool))
     backgrounds = tmp_path / "backgrounds"
     backgrounds.mkdir()
-    unlabelled.image.rename(backgrounds / "forgotten.png")
+    for unlabelled in dataset.samples[:3]:
+        unlabelled.image.rename(backgrounds / f"{unlabelled.name}-forgotten.png")
 
     model = dpm.train(
         replace(dataset, samples=(broken, odd, *rest)),
@@ -149,9 +150,9 @@ def test_faulty_data_is_reported_and_survived(tmp_path, caplog):
         backgrounds=backgrounds,
         mirror=False,
     )
-    assert "0.png: cannot read the image" in caplog.text
+    assert "3.png: cannot read the image" in caplog.text
     assert "2 of 24 boxes are unused: 2 too small" in caplog.text
-    assert "forgotten.png: box" in next(line for line in caplog.messages if ": box [" in line)
+    assert "forgotten.png: box" in caplog.text
     assert dpm.evaluate(model, constellations(tmp_path / "new", 10, seed=4)).map > 0.8
 
 

@@ -115,6 +115,9 @@ class Detector:
         found = Detections.joined(by_model)
         if (rows := np.flatnonzero(np.concatenate(shown))).size:
             found = with_context(found, self._sets, pixels)
+        if threshold is None:
+            least = {model.label: model.least_confidence for model in self.models}
+            rows = rows[found.confidence[rows] >= [least[label] for label in found.label[rows]]]
         return found[rows[np.lexsort((-found.score[rows], -found.confidence[rows]))]]
 
     def _detections(self, model: Model, candidates: Matches, size: tuple[int, int]) -> Detections:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dpm.features.geometry import Geometry
 from dpm.features.rect import Rect
-from dpm.kernels.resize import area_taps, resize
+from dpm.kernels.resize import Axis, resize
 from dpm.kernels.scratch import Scratch
 
 _STRIP_PIXELS = 1 << 20
@@ -49,13 +49,18 @@ class ScaledImages:
             height, width = self.geometry.pixels(self.step, octave - 1).shape
         else:
             height, width, _ = self.image.shape
-        down = area_taps(height, target.bottom).window(rect.top, rect.bottom)
-        across = area_taps(width, target.right).window(rect.left, rect.right)
+        down = Axis(height, target.bottom, 0, rect.top)
+        across = Axis(width, target.right, 0, rect.left)
         source = self.image
-        if octave > 0:
-            reach = Rect(*down.reach, *across.reach)
+        if octave > 0 and rect == target:
+            source = self.window(octave - 1, Rect(0, height, 0, width), scratch)
+        elif octave > 0:
+            reach = Rect(*down.reach(rect.shape[0]), *across.reach(rect.shape[1]))
             source = self.window(octave - 1, reach, scratch)
-            down, across = down.after(reach.top), across.after(reach.left)
+            down, across = (
+                down._replace(source_start=reach.top),
+                across._replace(source_start=reach.left),
+            )
         out = scratch.array(("pixels", octave), (3, *rect.shape))
-        resize(source, down, across, out, scratch)
+        resize(source, down, across, out)
         return out

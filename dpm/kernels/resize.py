@@ -1,15 +1,12 @@
 """Resizing by area averaging, vertical pass first, in float32 and never rounded."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from dpm.kernels.jit import kernel
-from dpm.kernels.scratch import Scratch
+from dpm.kernels.jit import kernel, subroutine
 from dpm.kernels.vector import (
     LANES,
-    ending_in,
     load,
     load_along,
     multiply_add,
@@ -25,43 +22,45 @@ TAPS = 3
 _NEGLIGIBLE = 0.001
 
 
-class Taps(NamedTuple):
-    """Along one axis, output i is the sum over t of weights[i, t] · source[first[i] + t]."""
+class Axis(NamedTuple):
+    """How one axis is resized, and which windows of it are at hand."""
 
-    first: np.ndarray
-    weights: np.ndarray
+    source: int
+    target: int
+    """The two whole lengths."""
+    source_start: int = 0
+    target_start: int = 0
 
-    def window(self, start: int, stop: int) -> "Taps":
-        """The taps of outputs start..stop."""
-        return Taps(self.first[start:stop], self.weights[start:stop])
-
-    def after(self, start: int) -> "Taps":
-        """The same taps, for a source that has been cut off before `start`."""
-        return Taps(self.first - start, self.weights) if start else self
-
-    @property
-    def reach(self) -> tuple[int, int]:
-        """The half-open range of source pixels that is read."""
-        return int(self.first[0]), int(self.first[-1]) + TAPS
+    def reach(self, count: int) -> tuple[int, int]:
+        """The half-open range of source pixels that `count` outputs read."""
+        first, last = self.target_start, self.target_start + count - 1
+        return _interval.py_func(self, first)[0], _interval.py_func(self, last)[0] + TAPS
 
 
-@lru_cache(maxsize=2048)
-def area_taps(source: int, target: int) -> Taps:
-    """Each output averages the source interval that it covers.
+@subroutine
+def _interval(axis: Axis, output: int) -> tuple[int, float, float]:
+    """The first source pixel that an output reads, and the start and width of what it averages.
 
-    Enlarging, which voc-release5 never does, keeps that interval one pixel wide, and so
-    interpolates linearly.
+    Enlarging, which voc-release5 never does, keeps the width at one pixel, and so interpolates.
     """
-    step = source / target
+    step = axis.source / axis.target
     width = max(step, 1.0)
-    start = np.clip(np.arange(target) * step - (width - step) / 2, 0, source - width)
-    first = np.minimum((start + _NEGLIGIBLE).astype(np.int64), source - TAPS)
-    pixel = first[:, None] + np.arange(TAPS)
-    covered = np.minimum(pixel + 1, start[:, None] + width) - np.maximum(pixel, start[:, None])
-    return Taps(first, np.where(covered > _NEGLIGIBLE, covered / width, 0).astype(np.float32))
+    start = min(max(output * step - (width - step) / 2, 0.0), axis.source - width)
+    return min(int(start + _NEGLIGIBLE), axis.source - TAPS), start, width
 
 
-def resize(image: np.ndarray, down: Taps, across: Taps, out: np.ndarray, scratch: Scratch) -> None:
+@subroutine
+def _tabulate(axis: Axis, first: np.ndarray, weights: np.ndarray) -> None:
+    """Output i is the sum over t of weights[i, t] · source[first[i] + t]."""
+    for i in range(len(first)):
+        pixel, start, width = _interval(axis, axis.target_start + i)
+        first[i] = pixel - axis.source_start
+        for tap in range(TAPS):
+            covered = min(pixel + tap + 1, start + width) - max(pixel + tap, start)
+            weights[i, tap] = covered / width if covered > _NEGLIGIBLE else 0
+
+
+def resize(image: np.ndarray, down: Axis, across: Axis, out: np.ndarray) -> None:
     """Resample `image` into `out`, which is (3, rows, columns) float32, each side LANES or more.
 
     `image` is (height, width, 3) uint8, each side TAPS or more, or has the form of `out`.
@@ -69,34 +68,23 @@ def resize(image: np.ndarray, down: Taps, across: Taps, out: np.ndarray, scratch
     if image.dtype == np.uint8:
         image = image.reshape(1, len(image), -1)
         image.flags.writeable = False  # One compiled version then serves every caller.
-    rows = scratch.array("resize rows", (LANES, image.shape[2]))
-    columns = scratch.array("resize columns", rows.shape[::-1])
-    done = scratch.array("resize done", (3, out.shape[2], LANES))
-    _resize(image, *down, *across, rows, columns, done, out)
+    _resize(image, down, across, out)
 
 
 @kernel
-def _resize(
-    planes: np.ndarray,
-    first_row: np.ndarray,
-    row_weights: np.ndarray,
-    first_column: np.ndarray,
-    column_weights: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    done: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _resize(planes: np.ndarray, down: Axis, across: Axis, out: np.ndarray) -> None:
     """LANES output rows at a time: transposed between the passes, so that both sum vectors.
 
     A last, partial block is moved back to overlap the one before it.
     """
-    columns, done = ending_in(columns, (LANES,)), ending_in(done, (LANES,))
-    row_weights, column_weights = (
-        ending_in(row_weights, (TAPS,)),
-        ending_in(column_weights, (TAPS,)),
-    )
     _, height, width = out.shape
+    first_row, row_weights = np.empty(height, np.int64), np.empty((height, TAPS), np.float32)
+    first_column, column_weights = np.empty(width, np.int64), np.empty((width, TAPS), np.float32)
+    _tabulate(down, first_row, row_weights)
+    _tabulate(across, first_column, column_weights)
+    rows = np.empty((LANES, planes.shape[2]), np.float32)
+    columns = np.empty((planes.shape[2], LANES), np.float32)
+    done = np.empty((3, width, LANES), np.float32)
     colours = 3 // len(planes)
     start, stop = first_column[0] * colours, (first_column[-1] + TAPS) * colours
     last = planes.shape[2] - LANES

@@ -17,6 +17,8 @@ def describe(model: Model) -> str:
 def _facts(model: Model) -> Iterator[tuple[str, str]]:
     yield "class", model.label
     yield "default threshold", f"{model.threshold:.3g}"
+    if model.least_confidence:
+        yield "default confidence", f"{model.least_confidence:.0%} or more"
     yield "overlap", f"{model.overlap:.3g}"
     yield "upsampling", f"{model.upsample:.3g}"
     yield "extra octave", "yes" if model.extra_octave else "no"

@@ -102,6 +102,11 @@ class Model:
         return f"<Model {self.label!r}, {len(self.components)} components>"
 
     @property
+    def least_confidence(self) -> float:
+        """The operating point's other half: votes and context can undo a fair score."""
+        return 0.4 if self.voting else 0.0
+
+    @property
     def channels(self) -> int:
         return self.components[0].root.shape[2]
 
