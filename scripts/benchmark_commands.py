@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -90,6 +91,18 @@ def main(voc, release5, count):
             measure(
                 f"detect, {count} photos, --jobs {jobs}", *detect, folder, "-m", person, "-j", jobs
             )
+        with ThreadPoolExecutor(2) as pool:
+            for _ in range(2):
+                pool.submit(
+                    measure,
+                    "--jobs 1 as two processes at once, each",
+                    *detect,
+                    folder,
+                    "-m",
+                    person,
+                    "-j",
+                    1,
+                )
         detector, images = dpm.Detector(person, 2), [sample.read() for sample in samples[:count]]
         detector.detect(images[0])
         start = time.perf_counter()

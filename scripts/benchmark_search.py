@@ -3,10 +3,8 @@
 import os
 import re
 import subprocess
-import sys
 import time
 from collections import Counter
-from functools import cache
 from pathlib import Path
 
 import click
@@ -15,7 +13,8 @@ import numpy as np
 import platformdirs
 
 import dpm
-from dpm.kernels import correlation, star
+from dpm.kernels import correlation, hog, resize, star
+from dpm.kernels.jit import kernel
 from dpm.kernels.scratch import aligned_zeros
 from dpm.kernels.vector import add_outer_product, load, store_along, zeros
 
@@ -25,10 +24,8 @@ STAGES = {
     "_gradients": "gradients",
     "_vote": "histograms",
     "_normalise": "normalisation",
-    "_codes": "colour and texture",
-    "_pool": "colour and texture",
-    "_transform_tiles": "tile transform",
-    "correlate": "filter products",
+    "transform_tiles": "tile transform",
+    "multiply_tiles": "filter products",
     "spread": "distance transform",
     "add_maps": "summing scores",
 }
@@ -70,31 +67,39 @@ def limits():
     return fma, 2 * source.nbytes / min(seconds(np.copyto, target, source) for _ in range(50))
 
 
+def work_of(stage, arguments):
+    """Multiply-adds for the products, and bytes read and written for the other stages."""
+    if stage == "filter products":
+        return arguments[2] * arguments[3].size
+    if stage == "tile transform":
+        return arguments[2] * arguments[0].transformed[0].nbytes * (1 + (7 / 12) ** 2)
+    return sum(getattr(argument, "nbytes", 0) for argument in arguments)
+
+
 def profile(detector, images):
-    """Seconds and work an image, by stage: multiply-adds for the products, else bytes touched."""
+    """Seconds and work an image, by stage. The kernels stay wrapped in timers afterwards."""
     spent, work = Counter(), Counter()
 
-    def timed(kernel):
-        stage = STAGES[kernel.__name__]
+    def timed(step):
+        stage, compiled = STAGES[step.__name__], kernel(step.py_func)
 
         def run(*arguments):
-            spent[stage] += seconds(kernel, *arguments) / len(images)
-            if stage == "filter products":
-                amount = len(arguments[0].values) * arguments[1].size
-            else:
-                amount = sum(getattr(argument, "nbytes", 0) for argument in arguments)
-            work[stage] += amount / len(images)
+            spent[stage] += seconds(compiled, *arguments) / len(images)
+            work[stage] += work_of(stage, arguments) / len(images)
 
         return run
 
-    for module in [each for name, each in sys.modules.items() if name.startswith("dpm.kernels.")]:
+    for module in (resize, hog, star):
         for name in STAGES.keys() & vars(module).keys():
             setattr(module, name, timed(getattr(module, name)))
-    for module, name in [(correlation, "_tile_kernel"), (star, "correlator")]:
-        setattr(module, name, cache(lambda n, make=getattr(module, name): timed(make(n))))  # noqa: B008
-    # Left uncompiled, the block's kernel calls its steps through the timers.
-    star.kernel = lambda function: function
+    for name in ("_tile_transformer", "_multiplier"):
+        make = getattr(correlation, name)
+        setattr(correlation, name, lambda channels, make=make: timed(make(channels)))
+    # Left uncompiled, the kernels that only arrange steps call them through the timers.
+    hog._hog = hog._hog.py_func
+    star.kernel = correlation.kernel = lambda function: function
     star.block_scorer.cache_clear()
+    correlation.correlator.cache_clear()
     for _ in range(2):
         spent.clear()
         work.clear()
@@ -140,6 +145,7 @@ def main(voc, release5, ffld2, ffld2_models, count, skip):
         f"\npeak {fma / 1e9:.0f} G multiply-adds/s; copying moves {bandwidth / 1e9:.0f} GB/s"
     )
     detector, images = dpm.Detector(imported(["person"]), 1), [sample.read() for sample in samples]
+    detector.detect(warm_up.image, THRESHOLD)
     whole = np.mean([seconds(detector.detect, image, THRESHOLD) for image in images])
     spent, work = profile(detector, images)
     click.echo("stage                    ms  ms at the limit")

@@ -59,7 +59,7 @@ def test_colour_and_texture(rng, height, width, cell):
     image, scratch = random_image(rng, height, width), Scratch()
     expected = naive.surface(image, cell, surface.colour_shares(), surface.texture_shares())
     out = np.empty((*expected.shape[:2], 48), np.float32)
-    surface.surface(surface.codes(planar(image), scratch), cell, out, 0, scratch)
+    surface.surface(surface.codes(planar(image), scratch), cell, out, 0)
     np.testing.assert_allclose(out[..., 32:], expected, atol=1e-5)
 
 
@@ -72,16 +72,18 @@ def test_colours_get_their_names(rgb, channel):
 
 
 @given(
-    generators, st.integers(1, 3), st.integers(1, 5), st.integers(1, 19), st.sampled_from([32, 48])
+    generators, st.integers(1, 5), st.integers(1, 7), st.integers(1, 19), st.sampled_from([32, 48])
 )
 def test_correlation(rng, down, across, count, channels):
     rows, columns, scratch = down * TILE_OUTPUTS, across * TILE_OUTPUTS, Scratch()
     cells = rng.uniform(0, 0.4, (rows + 7, columns + 6, channels)).astype(np.float32)
     filters = rng.normal(0, 0.02, (count, 6, 6, channels))
-    tiles = correlation.transform_tiles(cells, 2, 1, down, across, scratch, "tiles")
+    room = scratch.array("tiles", correlation.room_for_tiles(down * across, channels, shared=False))
+    tiles = correlation.Tiles(cells, 2, 1, down, across, room)
     out = np.zeros((-(-count // 8), rows + 1, columns + 2, 8), np.float32)
-    weights, products = correlation.transform_filters(filters), np.empty(correlation.PRODUCTS, "f")
-    correlation.correlator(channels)(tiles, weights, len(out), products, out, 1, 2)
+    correlation.correlator(channels)(
+        tiles, False, correlation.transform_filters(filters), out, 1, 2
+    )
     expected = [naive.correlate(cells[2:, 1:], weights) for weights in filters]
     np.testing.assert_allclose(by_filter(out)[:count, 1:, 2:], expected, atol=2e-4)
 
@@ -115,9 +117,9 @@ def test_summing_maps_and_listing_the_best(rng, filters, rows, columns):
     offsets = rng.integers(0, (2, 3, 3), (filters, 3))
     limits = np.array([[0, rows, 0, columns], [0, rows - 1, 1, columns - 2]])
     scores = np.zeros((2, rows, columns + 8), np.float32)
-    area, lines = Rect(0, rows, 0, columns), np.zeros((8, columns + 11), "f")
+    area = Rect(0, rows, 0, columns)
     windows.start_scores(np.float32([0, 1]), limits, scores)
-    windows.add_maps(maps, area.grown(1, 2), area.grown(1, 2), offsets, area, limits, lines, scores)
+    windows.add_maps(maps, area.grown(1, 2), area.grown(1, 2), offsets, area, limits, scores)
     expected = np.full((2, rows, columns), -np.inf)
     for c, (top, bottom, left, right) in enumerate(limits):
         expected[c, top:bottom, left:right] = c

@@ -121,7 +121,7 @@ def test_sizes_choose_the_levels(rng):
     assert window_sides() == pytest.approx((40, 120), rel=0.08)
     assert window_sides(min_size=60, max_size=90) == pytest.approx((60, 90), rel=0.04)
     assert window_sides(min_size=15, max_size=30) == pytest.approx((15, 30), rel=0.04)
-    with pytest.raises(dpm.DpmError, match="nothing smaller than 5 pixels"):
+    with pytest.raises(dpm.DpmError, match="nothing under 5 pixels"):
         dpm.Detector(model, min_size=4)
 
 

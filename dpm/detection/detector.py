@@ -14,7 +14,7 @@ from dpm.data.images import ImageLike, as_rgb
 from dpm.detection.context import complete_sets, with_context
 from dpm.detection.matcher import Matcher
 from dpm.detection.matches import Matches
-from dpm.detection.scales import SizeRange, finest_octave
+from dpm.detection.scales import Ladder, SizeRange
 from dpm.detection.search import search
 from dpm.detection.selection import VOTING_THRESHOLD, select
 from dpm.errors import DpmError
@@ -66,7 +66,7 @@ class Detector:
         self._overlap = overlap
         self._sizes = SizeRange(min_size, max_size)
         for model in self.models:
-            finest_octave(model, self._sizes)  # Refuses an impossible size before any work.
+            Ladder.of(model, self._sizes)  # Refuses an impossible size before any work.
         self._sets = complete_sets(self.models) if context else []
         channels = max(model.channels for model in self.models)
         self._matchers = [Matcher(model, channels) for model in self.models]

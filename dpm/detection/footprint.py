@@ -5,6 +5,7 @@ of cells that HOG drops. Spread maps have one position for every two of those ce
 root reads them at u plus a fixed offset.
 """
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -34,39 +35,31 @@ class Footprint(NamedTuple):
 
 
 class WindowLimits:
-    """voc-release5's limits on a model's windows.
+    """voc-release5's limits on a model's windows, with the latest answers remembered.
 
     There, a root must fit its padded level, and each anchor must leave room in the finer one
-    for the model's smallest filter. The two axes are independent, and their few distinct
-    answers are remembered.
+    for the model's smallest filter.
     """
 
     def __init__(self, model: Model) -> None:
-        self._rows, self._columns = (
-            lru_cache(maxsize=1024)(
-                partial(
-                    _spans,
-                    model.padding[axis] + 1,
-                    [component.root.shape[axis] for component in model.components],
-                    [
-                        (component.anchors[:, 1 - axis] + 1).tolist()
-                        for component in model.components
-                    ],
-                )
-            )
-            for axis in (0, 1)
-        )
+        def along(axis: int) -> Callable:
+            roots = [component.root.shape[axis] for component in model.components]
+            anchors = [(c.anchors[:, 1 - axis] + 1).tolist() for c in model.components]
+            return lru_cache(1024)(partial(_spans, model.padding[axis] + 1, roots, anchors))
 
-    def footprint(self, root_cells: Rect, part_cells: Rect, block: Rect) -> Footprint | None:
-        """For a block of root positions, given the two levels' extents. None if it is empty."""
-        rows = self._rows(root_cells.bottom, part_cells.bottom, block.top, block.bottom)
-        columns = self._columns(root_cells.right, part_cells.right, block.left, block.right)
-        if rows is None or columns is None:
-            return None
-        rects = [
-            Rect._make(down + across) for down, across in zip(rows[1], columns[1], strict=True)
-        ]
-        return Footprint(np.concatenate((rows[0], columns[0]), axis=1), *rects)
+        self.footprint = lru_cache(512)(partial(_footprint, along(0), along(1)))
+        """From the extents of the roots' and the parts' level, and a block of root positions."""
+
+
+def _footprint(
+    down: Callable, across: Callable, root_cells: Rect, part_cells: Rect, block: Rect
+) -> Footprint | None:
+    rows = down(root_cells.bottom, part_cells.bottom, block.top, block.bottom)
+    columns = across(root_cells.right, part_cells.right, block.left, block.right)
+    if rows is None or columns is None:
+        return None
+    rects = [Rect._make(a + b) for a, b in zip(rows[1], columns[1], strict=True)]
+    return Footprint(np.concatenate((rows[0], columns[0]), axis=1), *rects)
 
 
 def _spans(

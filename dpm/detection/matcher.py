@@ -57,16 +57,24 @@ class Matcher:
         self.parts = self._filters(parts, np.column_stack([owners, halves]))
         self._costs = shift_costs(np.concatenate([c.deformation for c in components]), odd)
         self._unreachable = np.full((len(self._costs), LANES), -np.inf, np.float32)
+        self.sizes = len(components), len(self.roots.in_padding), len(self._costs)
+        """Its components, and its planes of root pieces and of parts."""
 
     def __reduce__(self) -> tuple:
         return Matcher, (self.model, self.channels)
 
     def score(
-        self, area: Footprint, space: Workspace, octave: int, cell_size: float, threshold: float
+        self,
+        area: Footprint,
+        space: Workspace,
+        octave: int,
+        cell_size: float,
+        threshold: float,
+        ready: bool,
     ) -> ScoredBlock:
         """Score every window of a footprint, and list those strictly above `threshold`."""
         model = self.roots, self.parts, self._costs, self._unreachable, self._biases[octave]
-        count = block_scorer(self.channels)(*model, area, float(threshold), space)
+        count = block_scorer(self.channels)(*model, area, float(threshold), space, ready)
         return ScoredBlock(
             area, space, cell_size, space.best_roots[:count], space.best_scores[:count]
         )

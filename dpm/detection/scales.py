@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from dpm.errors import DpmError
@@ -35,44 +36,52 @@ class SizeRange:
             )
 
 
-def window_sizes(model: Model) -> tuple[float, float]:
-    """The square roots of the smallest and largest root's area, in cells."""
-    areas = [columns * rows for columns, rows in model.root_extents.tolist()]
-    return math.sqrt(min(areas)), math.sqrt(max(areas))
+class Ladder(NamedTuple):
+    """The scales that one model climbs. Images of one size share the answers."""
 
+    first_image: int
+    """The octave of the model's own, perhaps enlarged, image."""
+    extra_octave: bool
+    finest: int
+    """The first octave to search. In octave k, roots have cells of CELL · 2**k image pixels."""
+    cell_sizes: tuple[float, float]
+    """The least and the most image pixels that a root's cell may span."""
 
-def finest_octave(model: Model, sizes: SizeRange) -> int:
-    """The finest octave to search: where roots have cells of CELL · 2**octave image pixels."""
-    own = -int(math.log2(model.upsample)) - model.extra_octave
-    if sizes.smallest is None:
-        return own
-    window = window_sizes(model)[0] * CELL
-    if sizes.smallest * MAX_UPSAMPLE < window:
-        least = math.ceil(window / MAX_UPSAMPLE)
-        raise DpmError(f"the {model.label!r} model finds nothing smaller than {least} pixels")
-    return min(own, math.floor(math.log2(sizes.smallest / window)))
+    @classmethod
+    def of(cls, model: Model, sizes: SizeRange) -> "Ladder":
+        areas = [columns * rows for columns, rows in model.root_extents.tolist()]
+        shortest, longest = math.sqrt(min(areas)), math.sqrt(max(areas))
+        first_image = -int(math.log2(model.upsample))
+        finest = first_image - model.extra_octave
+        if sizes.smallest:
+            if sizes.smallest < (least := math.ceil(shortest * CELL / MAX_UPSAMPLE)):
+                raise DpmError(f"the {model.label!r} model finds nothing under {least} pixels")
+            finest = min(finest, math.floor(math.log2(sizes.smallest / shortest / CELL)))
+        slack = STEP_RATIO**0.5
+        cells = (
+            (sizes.smallest or 0) / longest / slack,
+            (sizes.largest or math.inf) / shortest * slack,
+        )
+        return cls(first_image, model.extra_octave, finest, cells)
 
+    @lru_cache(maxsize=2048)  # noqa: B019 (the instances are a few numbers, compared by value)
+    def scales(self, geometry: Geometry, step: int) -> list[Scale]:
+        """Those at one step of the pyramid, finest first.
 
-def scales(model: Model, geometry: Geometry, step: int, sizes: SizeRange) -> list[Scale]:
-    """The model's scales at one step of the pyramid, finest first.
-
-    As in voc-release5, parts read the next finer octave, and the finest octave's parts read
-    the same image with smaller cells.
-    """
-    first_image = -int(math.log2(model.upsample))
-    smallest, largest = window_sizes(model)
-    half_step = STEP_RATIO**0.5
-    found = []
-    for octave in range(finest_octave(model, sizes), geometry.octaves(step)):
-        if octave > first_image:
-            roots, parts = Level(step, octave, CELL), Level(step, octave - 1, CELL)
-        else:
-            halved = model.extra_octave and octave < first_image
-            roots = Level(step, octave + halved, CELL >> halved)
-            parts = roots._replace(cell=roots.cell // 2)
-        cell = geometry.cell_size(roots)
-        too_small = largest * cell * half_step < (sizes.smallest or 0)
-        too_large = smallest * cell / half_step > (sizes.largest or math.inf)
-        if geometry.cells(roots).area and not (too_small or too_large):
-            found.append(Scale(roots, parts, int(octave > first_image - model.extra_octave)))
-    return found
+        As in voc-release5, parts read the next finer octave, and the finest octave's parts read
+        the same image with smaller cells.
+        """
+        found = []
+        for octave in range(self.finest, geometry.octaves(step)):
+            if octave > self.first_image:
+                roots, parts = Level(step, octave, CELL), Level(step, octave - 1, CELL)
+            else:
+                halved = self.extra_octave and octave < self.first_image
+                roots = Level(step, octave + halved, CELL >> halved)
+                parts = roots._replace(cell=roots.cell // 2)
+            least, most = self.cell_sizes
+            if geometry.cells(roots).area and least <= geometry.cell_size(roots) <= most:
+                found.append(
+                    Scale(roots, parts, int(octave > self.first_image - self.extra_octave))
+                )
+        return found

@@ -8,7 +8,7 @@ import numpy as np
 
 from dpm.detection.matcher import Matcher, ScoredBlock
 from dpm.detection.matches import Matches
-from dpm.detection.scales import Scale, SizeRange, scales
+from dpm.detection.scales import Ladder, Scale, SizeRange
 from dpm.detection.workspace import workspace
 from dpm.features.geometry import LEVELS_PER_OCTAVE, Geometry
 from dpm.features.pyramid import Features
@@ -68,10 +68,11 @@ def tasks(
     """One task for each block of a large level, and one for all the small levels of a step."""
     if min(image.shape[:2]) < TAPS:  # Too small to resize, and to hold anything.
         return
+    ladders = {matcher: Ladder.of(matcher.model, sizes) for matcher in thresholds}
     for step in steps:
         searchers: dict[Scale, dict[Matcher, float]] = defaultdict(dict)
         for matcher, threshold in thresholds.items():
-            for scale in scales(matcher.model, geometry, step, sizes):
+            for scale in ladders[matcher].scales(geometry, step):
                 searchers[scale][matcher] = threshold
         large: list[Job] = []
         small: list[Job] = []
@@ -101,5 +102,6 @@ def score_block(
     areas = {m: area for m in thresholds if (area := m.limits.footprint(*extents, block))}
     if areas:
         space, cell_size = workspace(features, scale, areas), geometry.cell_size(scale.roots)
-        for matcher, area in areas.items():
-            yield matcher, matcher.score(area, space, scale.bias, cell_size, thresholds[matcher])
+        for turn, (matcher, area) in enumerate(areas.items()):
+            threshold, tiled = thresholds[matcher], turn > 0
+            yield matcher, matcher.score(area, space, scale.bias, cell_size, threshold, tiled)

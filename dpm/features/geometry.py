@@ -56,6 +56,7 @@ class Geometry(NamedTuple):
         height, width = self.pixels(level.step, level.octave).shape
         return Rect(0, cell_count(height, level.cell), 0, cell_count(width, level.cell))
 
+    @lru_cache(maxsize=4096)  # noqa: B019
     def cell_size(self, level: Level) -> float:
         """The image pixels that a cell spans, leaving aside the rounding of sizes."""
         return level.cell / self._factor(level.step, level.octave)

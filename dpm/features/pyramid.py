@@ -1,12 +1,11 @@
 """The feature pyramid, computed window by window as it is asked for."""
 
-from collections.abc import Hashable
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from dpm.features.geometry import CELL, Level
+from dpm.features.geometry import CELL, Geometry, Level
 from dpm.features.rect import Rect
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.hog import HOG_CHANNELS, Gradients, cell_count, gradients, hog
@@ -56,23 +55,16 @@ class Features:
         self.channels, self.scratch = channels, scratch
         self.latest: dict[Level, CellMap] = {}
         """What `cells` last returned for each level."""
-        self.derived: dict[Hashable, Any] = {}
-        """For callers to keep what they make of the cells, for as long as those last."""
         self._complete: set[Level] = set()
         self._pixels: _Pixels | None = None
 
     def cells(self, level: Level, wanted: Rect) -> CellMap:
         """Features that are right within `wanted`, which must touch the level."""
         if level not in self._complete:
-            whole = self.geometry.cells(level)
-            crop = self.geometry.pixels(level.step, level.octave)
-            wanted &= whole
-            if 2 * wanted.area > whole.area:
+            crop, inner, outer = _window(self.geometry, level, wanted)
+            if crop == self.geometry.pixels(level.step, level.octave):
                 self._complete.add(level)
-            else:
-                # A feature depends on three cells, and on the pixels that vote for them.
-                crop &= wanted.grown(0, 2).scaled(level.cell).grown(CELL, CELL)
-            self.latest[level] = self._compute(level, self._read(level.octave, crop))
+            self.latest[level] = self._compute(level, self._read(level.octave, crop), inner, outer)
         return self.latest[level]
 
     def _read(self, octave: int, crop: Rect) -> _Pixels:
@@ -82,14 +74,24 @@ class Features:
             self._pixels = _Pixels(octave, crop, gradients(image, self.scratch), coded)
         return self._pixels
 
-    def _compute(self, level: Level, pixels: _Pixels) -> CellMap:
-        top, left = pixels.crop.top // level.cell, pixels.crop.left // level.cell
-        rows, columns = (cell_count(side, level.cell) for side in pixels.crop.shape)
-        inner = Rect(top, top + rows, left, left + columns)
-        outer = inner.grown(_MARGIN, _MARGIN)
+    def _compute(self, level: Level, pixels: _Pixels, inner: Rect, outer: Rect) -> CellMap:
         values = self.scratch.array(("cells", *level[1:]), (*outer.shape, self.channels))
         hog(pixels.edges, level.cell, values, _MARGIN, self.scratch)
         if pixels.codes:
-            surface(pixels.codes, level.cell, values, _MARGIN, self.scratch)
+            surface(pixels.codes, level.cell, values, _MARGIN)
         fill_between(values[None], outer, outer, inner, blank_cell(self.channels)[None])
         return CellMap(values, outer)
+
+
+@lru_cache(maxsize=2048)
+def _window(geometry: Geometry, level: Level, wanted: Rect) -> tuple[Rect, Rect, Rect]:
+    """The pixels to read, the cells that they give, and those with their margin."""
+    whole, crop = geometry.cells(level), geometry.pixels(level.step, level.octave)
+    wanted &= whole
+    if 2 * wanted.area <= whole.area:
+        # A feature depends on three cells, and on the pixels that vote for them.
+        crop &= wanted.grown(0, 2).scaled(level.cell).grown(CELL, CELL)
+    top, left = crop.top // level.cell, crop.left // level.cell
+    rows, columns = (cell_count(side, level.cell) for side in crop.shape)
+    inner = Rect(top, top + rows, left, left + columns)
+    return crop, inner, inner.grown(_MARGIN, _MARGIN)

@@ -1,6 +1,6 @@
 """Rectangles on an integer grid, of pixels, cells or tiles."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -57,8 +57,10 @@ class Rect(NamedTuple):
         ]
 
 
-def hull(rects: Iterable[Rect]) -> Rect:
+def hull(rects: Sequence[Rect]) -> Rect:
     """The smallest rectangle around them all."""
+    if len(rects) == 1:
+        return rects[0]
     tops, bottoms, lefts, rights = zip(*rects, strict=True)
     return Rect(min(tops), max(bottoms), min(lefts), max(rights))
 

@@ -33,7 +33,8 @@ class ScaledImages:
         with self._lock:
             if octave not in self._kept:
                 self._kept[octave] = self._whole(octave, whole, scratch)
-        return np.ascontiguousarray(self._kept[octave][:, *rect.slices])
+        kept = self._kept[octave]
+        return kept if rect == whole else np.ascontiguousarray(kept[:, *rect.slices])
 
     def _whole(self, octave: int, whole: Rect, scratch: Scratch) -> np.ndarray:
         if not self._shared:

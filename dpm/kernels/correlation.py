@@ -7,15 +7,15 @@ which runs near the CPU's peak with filters across the lanes.
 Responses are kept in planes of LANES filters: filter f is [f // LANES, y, x, f % LANES].
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from dpm.blas import one_blas_thread
-from dpm.kernels.jit import kernel
-from dpm.kernels.scratch import Scratch, aligned_zeros, round_up
+from dpm.kernels.jit import kernel, subroutine
+from dpm.kernels.scratch import aligned_zeros, round_up
 from dpm.kernels.toom_cook import (
     FILTER_TRANSFORM,
     INPUT_FACTORS,
@@ -39,7 +39,9 @@ from dpm.kernels.vector import (
 _GROUP = 2 * LANES
 _BATCH = 12 if has_wide_registers() else 6
 
-PRODUCTS = (_BATCH, TILE_INPUTS, TILE_INPUTS, _GROUP)
+# One model takes its tiles in runs of this many, which then never leave the caches.
+_RUN = 24
+_PRODUCTS = (_BATCH, TILE_INPUTS, TILE_INPUTS, _GROUP)
 _OVERLAP = TILE_INPUTS - TILE_OUTPUTS
 
 _transform_inputs = linear_map(*INPUT_FACTORS)
@@ -47,11 +49,22 @@ _transform_outputs = linear_map(*OUTPUT_FACTORS)
 
 
 class Tiles(NamedTuple):
-    """A transformed feature map of `down` by `across` tiles."""
+    """`down` by `across` overlapping tiles of a feature map, and room for their transforms."""
 
-    values: np.ndarray
+    cells: np.ndarray
+    """(rows, columns, channels). The tiles lie wholly inside it."""
+    top: int
+    left: int
     down: int
     across: int
+    transformed: np.ndarray
+    """(a multiple of _BATCH, TILE_INPUTS, TILE_INPUTS, channels)."""
+
+
+def room_for_tiles(count: int, channels: int, shared: bool) -> tuple[int, ...]:
+    """The shape of `Tiles.transformed`. Only if models share them need all tiles be kept."""
+    kept = count if shared else min(count, _RUN)
+    return round_up(kept, _BATCH), TILE_INPUTS, TILE_INPUTS, channels
 
 
 @one_blas_thread()
@@ -69,44 +82,43 @@ def transform_filters(filters: np.ndarray) -> np.ndarray:
     return out
 
 
-def transform_tiles(
-    cells: np.ndarray, top: int, left: int, down: int, across: int, scratch: Scratch, name: Hashable
-) -> Tiles:
-    """Prepare the tiles of a (rows, columns, channels) map, the first at cell (top, left).
-
-    They must lie wholly inside the map, and the channels be a multiple of LANES.
-    """
-    tile = (TILE_INPUTS, TILE_INPUTS, cells.shape[2])
-    values = scratch.array(name, (round_up(down * across, _BATCH), *tile))
-    _tile_kernel(cells.shape[2])(
-        cells, top, left, down, across, scratch.array("tile", tile), values
-    )
-    return Tiles(values, down, across)
-
-
-# These two are compiled for each number of channels, which makes their strides constants.
+# These are compiled for each number of channels, which makes their strides constants.
 
 
 @cache
-def _tile_kernel(channels: int) -> Callable:
+def correlator(channels: int) -> Callable:
+    transform, multiply = _tile_transformer(channels), _multiplier(channels)
+
     @kernel
-    def _transform_tiles(
-        cells: np.ndarray,
-        top: int,
-        left: int,
-        down: int,
-        across: int,
-        half_done: np.ndarray,
-        out: np.ndarray,
+    def correlate(
+        tiles: Tiles, ready: bool, filters: np.ndarray, out: np.ndarray, top: int, left: int
     ) -> None:
+        """Write the responses to `out`, (planes, rows, columns, LANES), from (top, left) on.
+
+        Response (y, x) has the filter's top-left cell at (y, x) from the first tile's. `ready`
+        says that an earlier call left all the tiles transformed.
+        """
+        count, room = tiles.down * tiles.across, len(tiles.transformed)
+        for start in range(0, count, room):
+            if not ready:
+                transform(tiles, start, min(room, count - start))
+            multiply(tiles, start, min(room, count - start), filters, out, top, left)
+
+    return correlate
+
+
+@cache
+def _tile_transformer(channels: int) -> Callable:
+    @subroutine
+    def transform_tiles(tiles: Tiles, start: int, count: int) -> None:
         shape = (TILE_INPUTS, TILE_INPUTS, channels)
-        cells = ending_in(cells, (channels,))
-        half_done, out = ending_in(half_done, shape), ending_in(out, shape)
-        for tile in range(down * across):
-            row, column = divmod(tile, across)
-            y, x = top + row * TILE_OUTPUTS, left + column * TILE_OUTPUTS
+        cells, out = ending_in(tiles.cells, (channels,)), ending_in(tiles.transformed, shape)
+        half_done = ending_in(np.empty(shape, np.float32), shape)
+        for tile in range(count):
+            row, column = divmod(start + tile, tiles.across)
+            y, x = tiles.top + row * TILE_OUTPUTS, tiles.left + column * TILE_OUTPUTS
             # A tile shares its first columns, and their vertical pass, with the one before it.
-            for j in range(_OVERLAP if column else 0, TILE_INPUTS):
+            for j in range(_OVERLAP if tile and column else 0, TILE_INPUTS):
                 for channel in range(0, channels, LANES):
                     line = load_along(cells, (y, x + j, channel), 0, TILE_INPUTS)
                     store_along(half_done, (0, j, channel), 0, _transform_inputs(line))
@@ -116,48 +128,40 @@ def _tile_kernel(channels: int) -> Callable:
                     store_along(half_done, (i, 0, channel), 1, line[TILE_OUTPUTS:])
                     store_along(out, (tile, i, 0, channel), 2, _transform_inputs(line))
 
-    return _transform_tiles
+    return transform_tiles
 
 
 @cache
-def correlator(channels: int) -> Callable:
-    @kernel
-    def correlate(
-        source: Tiles,
+def _multiplier(channels: int) -> Callable:
+    @subroutine
+    def multiply_tiles(
+        tiles: Tiles,
+        start: int,
+        count: int,
         filters: np.ndarray,
-        planes: int,
-        products: np.ndarray,
         out: np.ndarray,
         top: int,
         left: int,
     ) -> None:
-        """Write the first `planes` of responses to `out`, from (top, left) on.
-
-        Response (y, x) has the filter's top-left cell at (y, x) from the first tile's.
-        `products` is working memory of shape PRODUCTS.
-        """
-        tiles, down, across = source
-        tiles = ending_in(tiles, (TILE_INPUTS, TILE_INPUTS, channels))
+        inputs = ending_in(tiles.transformed, (TILE_INPUTS, TILE_INPUTS, channels))
         filters = ending_in(filters, (TILE_INPUTS, TILE_INPUTS, channels, _GROUP))
-        products = ending_in(products, PRODUCTS)
+        products = ending_in(np.empty(_PRODUCTS, np.float32), _PRODUCTS)
         out = ending_in(out, (LANES,))
         # One group's weights stay in the second-level cache while the tiles stream past.
         for group in range(len(filters)):
-            for first in range(0, len(tiles), _BATCH):
+            for first in range(0, count, _BATCH):
                 for i in range(TILE_INPUTS):
                     for j in range(TILE_INPUTS):
                         sums = zeros(_BATCH, _GROUP)
-                        for channel in range(channels):
-                            weights = load(filters, (group, i, j, channel, 0), _GROUP)
-                            sums = add_outer_product(
-                                tiles, (first, i, j, channel), 0, weights, sums
-                            )
+                        for c in range(channels):
+                            weights = load(filters, (group, i, j, c, 0), _GROUP)
+                            sums = add_outer_product(inputs, (first, i, j, c), 0, weights, sums)
                         store_along(products, (0, i, j, 0), 0, sums)
 
-                for slot in range(min(_BATCH, down * across - first)):
-                    row, column = divmod(first + slot, across)
+                for slot in range(min(_BATCH, count - first)):
+                    row, column = divmod(start + first + slot, tiles.across)
                     y, x = top + row * TILE_OUTPUTS, left + column * TILE_OUTPUTS
-                    for plane in range(2 * group, min(2 * group + 2, planes)):
+                    for plane in range(2 * group, min(2 * group + 2, len(out))):
                         lane = plane % 2 * LANES
                         for j in range(TILE_INPUTS):
                             line = load_along(products, (slot, 0, j, lane), 1, TILE_INPUTS)
@@ -166,4 +170,4 @@ def correlator(channels: int) -> Callable:
                             line = load_along(products, (slot, i, 0, lane), 2, TILE_INPUTS)
                             store_along(out, (plane, y + i, x, 0), 2, _transform_outputs(line))
 
-    return correlate
+    return multiply_tiles

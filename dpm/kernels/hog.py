@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.kernels.jit import kernel
+from dpm.kernels.jit import kernel, subroutine
 from dpm.kernels.layout import transpose
 from dpm.kernels.scratch import Scratch, round_up
 from dpm.kernels.vector import (
     LANES,
     absolute,
-    ending_in,
     if_greater,
     load,
     load_along,
@@ -77,13 +76,9 @@ def hog(edges: Gradients, cell: int, out: np.ndarray, margin: int, scratch: Scra
     rows, columns = cell_count(edges.height, cell) + 2, cell_count(edges.width, cell) + 2
     pitch = round_up(columns, LANES) + LANES
     histograms = scratch.array("histograms", (rows, _BINS, pitch))
-    votes = scratch.array("votes", (pitch + LANES, _BINS * _CORNERS))
-    corners = scratch.array("corners", votes.shape[::-1])
-    weights = _corner_weights(cell)
-    _vote(edges.magnitude, edges.orientation, columns, weights, votes, corners, histograms)
-    gains = scratch.array("gains", (rows, pitch))
-    channels = scratch.array("channels", (HOG_CHANNELS, LANES))
-    _normalise(histograms, columns, gains, channels, out, margin)
+    _hog(
+        edges.magnitude, edges.orientation, columns, _corner_weights(cell), histograms, out, margin
+    )
 
 
 @cache
@@ -125,13 +120,25 @@ def _gradients(image: np.ndarray, magnitude: np.ndarray, orientation: np.ndarray
 
 
 @kernel
+def _hog(
+    magnitude: np.ndarray,
+    orientation: np.ndarray,
+    columns: int,
+    weights: np.ndarray,
+    histograms: np.ndarray,
+    out: np.ndarray,
+    margin: int,
+) -> None:
+    _vote(magnitude, orientation, columns, weights, histograms)
+    _normalise(histograms, columns, out, margin)
+
+
+@subroutine
 def _vote(
     magnitude: np.ndarray,
     orientation: np.ndarray,
     columns: int,
     weights: np.ndarray,
-    votes: np.ndarray,
-    corners: np.ndarray,
     histograms: np.ndarray,
 ) -> None:
     """Fill histograms[row, bin, column] by bilinear voting.
@@ -139,8 +146,9 @@ def _vote(
     The pixels of a square between four cell centres vote for the same four cells, so each
     casts one four-lane vote. Square i of a row lies between cells i - 1 and i.
     """
-    votes = ending_in(votes, (_BINS * _CORNERS,))
     rows, _, pitch = histograms.shape
+    votes = np.empty((pitch + LANES, _BINS * _CORNERS), np.float32)
+    corners = np.empty((_BINS * _CORNERS, pitch + LANES), np.float32)
     cell = len(weights)
     half = cell // 2
     for row in range(rows + 1):
@@ -172,17 +180,16 @@ def _vote(
                     store(histograms, (row, k, x), down_left + down_right)
 
 
-@kernel
+@subroutine
 def _normalise(
     histograms: np.ndarray,
     columns: int,
-    gains: np.ndarray,
-    channels: np.ndarray,
     out: np.ndarray,
     margin: int,
 ) -> None:
-    channels = ending_in(channels, (LANES,))
     rows, _, pitch = histograms.shape
+    gains = np.empty((rows, pitch), np.float32)
+    channels = np.empty((HOG_CHANNELS, LANES), np.float32)
     for y in range(rows):
         for x in range(0, pitch, LANES):
             energy = splat(0, LANES)

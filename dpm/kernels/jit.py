@@ -31,16 +31,20 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: Callable) -> Any:
     """Compile `function` on first use, to run without the GIL."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    # A kernel made by a factory differs by the numbers, and the other kernels, that it closes over.
-    closure = [cell.cell_contents for cell in function.__closure__ or ()]
-    variant = [value._cache.name if hasattr(value, "_cache") else str(value) for value in closure]
-    dispatcher._cache = _DiskCache(".".join([function.__name__, *variant]))
+    dispatcher._cache = _DiskCache(_variant(function))
     return dispatcher
 
 
 def subroutine(function: Callable) -> Any:
     """Like `kernel`, for a function that only kernels call. It is cached as part of them."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def _variant(function: Callable) -> str:
+    """Kernels from one factory differ in the numbers and the kernels that they close over."""
+    closure = [cell.cell_contents for cell in function.__closure__ or ()]
+    parts = [_variant(each.py_func) if hasattr(each, "py_func") else str(each) for each in closure]
+    return ".".join([function.__name__, *parts])
 
 
 class _DiskCache(caching.NullCache):

@@ -44,10 +44,8 @@ class Workspace(NamedTuple):
 
     roots: Responses
     parts: Responses
-    products: np.ndarray
     half: np.ndarray
     spread: np.ndarray
-    lines: np.ndarray
     scores: np.ndarray
     """(components, rows, columns), from the corner of the footprint's windows."""
     best_roots: np.ndarray
@@ -70,17 +68,19 @@ def block_scorer(channels: int) -> Callable:
         area: Any,
         threshold: float,
         space: Workspace,
+        ready: bool,
     ) -> int:
-        """Fill `space.scores` over a `Footprint`, and count the windows listed as the best."""
+        """Fill `space.scores` over a `Footprint`, and count the windows listed as the best.
+
+        `ready` says that another model has left the tiles transformed.
+        """
         for filters, level, reads in (
             (roots, space.roots, area.root_reads),
             (parts, space.parts, area.part_reads),
         ):
             tiles, computed, values, extent = level
             top, left = computed[0] - extent[0], computed[2] - extent[2]
-            correlate(
-                tiles, filters.weights, len(filters.in_padding), space.products, values, top, left
-            )
+            correlate(tiles, ready, filters.weights, values[: len(filters.in_padding)], top, left)
             fill_between(values, extent, reads, computed, filters.in_padding)
 
         _, _, values, extent = space.parts
@@ -92,9 +92,7 @@ def block_scorer(channels: int) -> Callable:
             (space.roots.values, space.roots.extent, area.root_reads, roots.offsets),
             (space.spread, area.spread, area.spread, parts.offsets),
         ):
-            add_maps(
-                maps, extent, reads, offsets, area.windows, area.limits, space.lines, space.scores
-            )
+            add_maps(maps, extent, reads, offsets, area.windows, area.limits, space.scores)
         return best_windows(
             space.scores, area.windows, area.limits, threshold, space.best_roots, space.best_scores
         )

@@ -74,11 +74,10 @@ def codes(image: np.ndarray, scratch: Scratch) -> Codes:
     return found
 
 
-def surface(pixels: Codes, cell: int, out: np.ndarray, margin: int, scratch: Scratch) -> None:
+def surface(pixels: Codes, cell: int, out: np.ndarray, margin: int) -> None:
     """Write the features to out[margin + y, margin + x, HOG_CHANNELS:], on `hog`'s cells."""
     rows, columns = (cell_count(side, cell) for side in pixels.colour.shape)
-    squares = scratch.array("squares", (2, columns + 1, 2 * LANES))
-    _pool(*pixels, colour_shares(), texture_shares(), cell, rows, squares, out, margin)
+    _pool(*pixels, colour_shares(), texture_shares(), cell, rows, columns, out, margin)
 
 
 @kernel
@@ -109,7 +108,7 @@ def _pool(
     textures: np.ndarray,
     cell: int,
     rows: int,
-    squares: np.ndarray,
+    columns: int,
     out: np.ndarray,
     margin: int,
 ) -> None:
@@ -118,7 +117,7 @@ def _pool(
     `squares` holds the last two rows of them. Pixels past the last coded one repeat it.
     """
     colours, textures = ending_in(colours, (LANES,)), ending_in(textures, (LANES,))
-    squares = ending_in(squares, (2 * LANES,))
+    squares = np.empty((2, columns + 1, 2 * LANES), np.float32)
     height, width = colour.shape
     share = 1 / (2 * cell) ** 2
     for row in range(rows + 1):

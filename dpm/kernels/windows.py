@@ -38,16 +38,16 @@ def add_maps(
     offsets: np.ndarray,
     windows: Bounds,
     limits: np.ndarray,
-    lines: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     """To each window's score at (y, x), add each of its filters' maps at (y + dy, x + dx).
 
     `maps`, (planes, rows, columns, LANES), covers `extent`, and is valid within `reads`, which
     is LANES wide or more. `offsets` is (filters, 3): component, dx, dy. `scores` starts at the
-    corner of `windows`. `lines` is working memory, (LANES, columns + LANES).
+    corner of `windows`.
     """
     maps = ending_in(maps, (LANES,))
+    lines = np.zeros((LANES, maps.shape[2] + LANES), np.float32)
     for first in range(0, len(offsets), LANES):
         for row in range(reads[0], reads[1]):
             for next_x in range(reads[2], reads[3], LANES):

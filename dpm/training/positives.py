@@ -7,7 +7,7 @@ import numpy as np
 
 from dpm.data.boxes import areas, clipped, iou
 from dpm.detection.matcher import Matcher
-from dpm.detection.scales import Scale, SizeRange, scales
+from dpm.detection.scales import Ladder, Scale, SizeRange
 from dpm.detection.search import score_block
 from dpm.detection.selection import regression_inputs
 from dpm.features.geometry import Geometry, cells_to_pixels, pixels_to_cells
@@ -95,9 +95,9 @@ def _targets(
     size = geometry.width, geometry.height
     clip = areas(box) < _FILLS_IMAGE * size[0] * size[1]
     side = float(areas(box)) ** 0.5
-    near = SizeRange(None, side * _MOST_TRUNCATED**0.5)
+    ladder = Ladder.of(model, SizeRange(None, side * _MOST_TRUNCATED**0.5))
     options = []
-    for scale in (scale for step in steps for scale in scales(model, geometry, step, near)):
+    for scale in (scale for step in steps for scale in ladder.scales(geometry, step)):
         cell = geometry.cell_size(scale.roots)
         if extents.prod(axis=1).max() * cell**2 < LEAST_OVERLAP * side**2:
             continue
