@@ -42,8 +42,8 @@ def reliability(curves):
     confidence = np.concatenate([curve.score for curve in curves])
     right = np.concatenate([np.diff(curve.recall, prepend=0) > 0 for curve in curves])
     for middle in (0.2, 0.5, 0.8):
-        near = abs(confidence - middle) <= 0.05
-        yield f"confidence {middle} ± 0.05: {right[near].mean():.1%} of {near.sum()} are right"
+        if (near := abs(confidence - middle) <= 0.05).any():
+            yield f"confidence {middle} ± 0.05: {right[near].mean():.1%} of {near.sum()} are right"
 
 
 @click.command()
