@@ -5,8 +5,7 @@ import subprocess
 import sys
 
 PROGRAM = """
-import logging, numpy
-logging.basicConfig(level=logging.INFO)
+import numpy
 from dpm.kernels.suppression import suppress
 assert suppress(numpy.array([[0, 0, 9, 9], [1, 1, 9, 9.0]]), 0.5).tolist() == [0]
 """

@@ -60,9 +60,11 @@ class Video:
 @contextmanager
 def reading_video(path: Path) -> Iterator[Video]:
     av = _pyav(path)
+    # PyAV 18, the last for Python 3.11, needs telling not to fail on tags that are not UTF-8.
+    lenient = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
     # Absolute, or FFmpeg would take a name such as "12:30.mp4" for a protocol.
     with _blaming(path, "read"):
-        container = av.open(path.absolute(), metadata_errors="replace")
+        container = av.open(path.absolute(), **lenient)
     with container:
         if (stream := container.streams.best("video")) is None:
             raise DpmError(f"{path}: holds no video")
@@ -81,8 +83,8 @@ def writing_video(path: Path, rate: Fraction) -> Iterator[Callable[[Frame], None
         draft = ending.enter_context(replacing(path))
         container = ending.enter_context(av.open(draft.absolute(), "w"))
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast"})
-        stream.height, stream.width, stream.pix_fmt = height, width, "yuv420p"
-        stream.codec_context.time_base = _TICK
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt, codec.time_base = height, width, "yuv420p", _TICK
         ending.callback(lambda: container.mux(stream.encode()))
         return stream
 

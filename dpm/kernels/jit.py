@@ -96,4 +96,6 @@ def _digest(content: bytes) -> str:
 
 @cache
 def _say_once(level: int, message: str) -> None:
-    logging.getLogger("dpm").log(level, message)
+    log = logging.getLogger("dpm")
+    # A program that has not set up logging shows only warnings, and the wait needs explaining.
+    log.log(level if log.hasHandlers() else logging.WARNING, message)

@@ -83,7 +83,10 @@ def weigh_clues(
     # Scaling up a column frees its weight of the penalty; the model's own opinion is trusted.
     shared = np.append(10, np.ones(CLUES - 1))
     design = sparse.hstack(
-        [np.concatenate(vectors) * shared, sparse.block_diag(vectors) * OWN_WEIGHTS]
+        [
+            np.concatenate(vectors) * shared,
+            sparse.block_diag(list(map(sparse.coo_array, vectors))) * OWN_WEIGHTS,
+        ]
     )
     fit = LogisticRegression(fit_intercept=False, solver="newton-cholesky").fit(
         design.tocsr(), right
