@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import random_image
 
-from dpm.features.rect import Rect
 from dpm.kernels import correlation, deformation, hog, layout, resize, surface, svm, windows
+from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import Scratch
 from dpm.kernels.suppression import suppress
 from dpm.kernels.toom_cook import TILE_OUTPUTS

@@ -59,7 +59,9 @@ class Detections:
     @classmethod
     def joined(cls, groups: Sequence["Detections"]) -> "Detections":
         """The rows of one or more `Detections`, in order, with the first one's image."""
-        columns = {name: np.concatenate([getattr(g, name) for g in groups]) for name in _COLUMNS}
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(g, name) for g in groups]) for name in _COLUMNS
+        }
         return replace(groups[0], **columns)
 
     def __len__(self) -> int:

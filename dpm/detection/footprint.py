@@ -7,31 +7,14 @@ root reads them at u plus a fixed offset.
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
-from dpm.features.rect import Rect
 from dpm.kernels.deformation import MAX_SHIFT
+from dpm.kernels.rect import Rect
+from dpm.kernels.star import Footprint
 from dpm.kernels.vector import LANES
 from dpm.model.star import PART_SIZE, Model
-
-
-class Footprint(NamedTuple):
-    """The rectangles involved in scoring one block of root positions."""
-
-    limits: np.ndarray
-    """(components, 4): where each component has a score, as a `Rect` within `windows`."""
-    windows: Rect
-    """The root positions around all of those."""
-    root_reads: Rect
-    """The placements of the root's 6 x 6 pieces."""
-    spread: Rect
-    """The positions of the spread maps."""
-    part_reads: Rect
-    """The placements of parts that spreading looks at."""
-    part_bounds: Rect
-    """The placements that a part may take: those inside the padded level."""
 
 
 class WindowLimits:

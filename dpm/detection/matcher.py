@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.detection.footprint import Footprint, WindowLimits
+from dpm.detection.footprint import WindowLimits
 from dpm.detection.matches import Matches
 from dpm.features.geometry import cells_to_pixels
 from dpm.features.pyramid import blank_cell
 from dpm.kernels.correlation import transform_filters
 from dpm.kernels.deformation import place_parts, shift_costs
-from dpm.kernels.star import Filters, Workspace, block_scorer
+from dpm.kernels.star import Filters, Footprint, Workspace, block_scorer
 from dpm.kernels.vector import LANES
 from dpm.model.star import PART_SIZE, Model
 

@@ -12,8 +12,8 @@ from dpm.detection.scales import Ladder, Scale, SizeRange
 from dpm.detection.workspace import workspace
 from dpm.features.geometry import LEVELS_PER_OCTAVE, Geometry
 from dpm.features.pyramid import Features
-from dpm.features.rect import Rect
 from dpm.features.scaled import ScaledImages
+from dpm.kernels.rect import Rect
 from dpm.kernels.resize import TAPS
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.model.star import MAX_ROOT_CELLS

@@ -5,14 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from dpm.detection.footprint import Footprint
 from dpm.detection.matcher import Matcher
 from dpm.detection.scales import Scale
 from dpm.features.geometry import Level
 from dpm.features.pyramid import Features
-from dpm.features.rect import Rect, hull
 from dpm.kernels.correlation import Tiles, room_for_tiles
-from dpm.kernels.star import Responses, Workspace
+from dpm.kernels.rect import Rect, hull
+from dpm.kernels.star import Footprint, Responses, Workspace
 from dpm.kernels.toom_cook import FILTER_SIZE, TILE_OUTPUTS
 from dpm.kernels.vector import LANES
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.features.rect import Rect
 from dpm.kernels.hog import cell_count
+from dpm.kernels.rect import Rect
 
 CELL = 8
 """The side of a root's cell, in pixels of the scaled image."""

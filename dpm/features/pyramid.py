@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm.features.geometry import CELL, Geometry, Level
-from dpm.features.rect import Rect
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.hog import HOG_CHANNELS, Gradients, cell_count, gradients, hog
 from dpm.kernels.layout import fill_between
+from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import Scratch
 from dpm.kernels.surface import Codes, codes, surface
 from dpm.kernels.toom_cook import TILE_INPUTS

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from dpm.features.geometry import Geometry
-from dpm.features.rect import Rect
+from dpm.kernels.rect import Rect
 from dpm.kernels.resize import Axis, resize
 from dpm.kernels.scratch import Scratch
 

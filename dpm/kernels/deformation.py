@@ -8,7 +8,7 @@ than a part can reach, and the part's own costs rule that one out.
 import numpy as np
 
 from dpm.kernels.jit import kernel
-from dpm.kernels.layout import Bounds
+from dpm.kernels.rect import Rect
 from dpm.kernels.vector import LANES, best_difference, ending_in, load_along, peek, pick, store
 
 MAX_SHIFT = 4
@@ -32,9 +32,9 @@ def shift_costs(deformation: np.ndarray, odd: np.ndarray) -> np.ndarray:
 @kernel
 def spread(
     responses: np.ndarray,
-    extent: Bounds,
+    extent: Rect,
     costs: np.ndarray,
-    wanted: Bounds,
+    wanted: Rect,
     half: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -45,8 +45,8 @@ def spread(
     """
     responses, half = ending_in(responses, (LANES,)), ending_in(half, (LANES,))
     out = ending_in(out, (LANES,))
-    rows, columns = wanted[1] - wanted[0], wanted[3] - wanted[2]
-    top, left = 2 * wanted[0] - MAX_SHIFT - extent[0], 2 * wanted[2] - MAX_SHIFT - extent[2]
+    rows, columns = wanted.bottom - wanted.top, wanted.right - wanted.left
+    top, left = 2 * wanted.top - MAX_SHIFT - extent.top, 2 * wanted.left - MAX_SHIFT - extent.left
     for plane in range(len(costs)):
         across = load_along(costs, (plane, 0, 0, 0), 2, TAPS)
         for y in range(2 * rows + TAPS - 2):
@@ -63,7 +63,7 @@ def spread(
 @kernel
 def place_parts(
     responses: np.ndarray,
-    extent: Bounds,
+    extent: Rect,
     costs: np.ndarray,
     offsets: np.ndarray,
     roots: np.ndarray,
@@ -83,7 +83,7 @@ def place_parts(
             plane, lane = divmod(index, LANES)
             x = 2 * (roots[n, 1] + offsets[index, 1]) - MAX_SHIFT
             y = 2 * (roots[n, 2] + offsets[index, 2]) - MAX_SHIFT
-            top, left = y - extent[0], x - extent[2]
+            top, left = y - extent.top, x - extent.left
             down = load_along(costs, (plane, 1, 0, 0), 2, TAPS)
             best, column, row = np.float32(-np.inf), 0, 0
             for i in range(TAPS):

@@ -3,10 +3,8 @@
 import numpy as np
 
 from dpm.kernels.jit import kernel, subroutine
+from dpm.kernels.rect import Rect
 from dpm.kernels.vector import LANES, load, load_along, store, store_along, transposed
-
-Bounds = tuple[int, int, int, int]
-"""A half-open rectangle: top, bottom, left, right."""
 
 
 @subroutine
@@ -19,7 +17,7 @@ def transpose(source: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def fill_between(
-    maps: np.ndarray, extent: Bounds, outer: Bounds, inner: Bounds, values: np.ndarray
+    maps: np.ndarray, extent: Rect, outer: Rect, inner: Rect, values: np.ndarray
 ) -> None:
     """Set the cells of maps[i] to values[i] where they are inside `outer` but not `inner`.
 
@@ -28,10 +26,10 @@ def fill_between(
     top, bottom, left, right = outer
     for i in range(len(values)):
         for y in range(top, bottom):
-            cut = inner[0] <= y < inner[1]
+            cut = inner.top <= y < inner.bottom
             for lane in range(0, maps.shape[3], LANES):
                 value = load(values, (i, lane), LANES)
-                for x in range(left, min(inner[2], right) if cut else right):
-                    store(maps, (i, y - extent[0], x - extent[2], lane), value)
-                for x in range(max(inner[3], left) if cut else right, right):
-                    store(maps, (i, y - extent[0], x - extent[2], lane), value)
+                for x in range(left, min(inner.left, right) if cut else right):
+                    store(maps, (i, y - extent.top, x - extent.left, lane), value)
+                for x in range(max(inner.right, left) if cut else right, right):
+                    store(maps, (i, y - extent.top, x - extent.left, lane), value)

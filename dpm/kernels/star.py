@@ -5,14 +5,15 @@ Python would spend a fifth as long on arranging these steps as the kernels spend
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dpm.kernels.correlation import Tiles, correlator
 from dpm.kernels.deformation import spread
 from dpm.kernels.jit import kernel
-from dpm.kernels.layout import Bounds, fill_between
+from dpm.kernels.layout import fill_between
+from dpm.kernels.rect import Rect
 from dpm.kernels.windows import add_maps, best_windows, start_scores
 
 
@@ -27,15 +28,32 @@ class Filters(NamedTuple):
     """(filters, 3): the component, and x and y from its root to where the filter's map is read."""
 
 
+class Footprint(NamedTuple):
+    """The rectangles involved in scoring one block of root positions."""
+
+    limits: np.ndarray
+    """(components, 4): where each component has a score, as a `Rect` within `windows`."""
+    windows: Rect
+    """The root positions around all of those."""
+    root_reads: Rect
+    """The placements of the root's 6 x 6 pieces."""
+    spread: Rect
+    """The positions of the spread maps."""
+    part_reads: Rect
+    """The placements of parts that spreading looks at."""
+    part_bounds: Rect
+    """The placements that a part may take: those inside the padded level."""
+
+
 class Responses(NamedTuple):
     """One level, and room for any model's responses to it."""
 
     tiles: Tiles
-    computed: Bounds
+    computed: Rect
     """The placements that the tiles give."""
     values: np.ndarray
     """(planes, rows, columns, LANES)."""
-    extent: Bounds
+    extent: Rect
     """The placements that `values` covers."""
 
 
@@ -65,12 +83,12 @@ def block_scorer(channels: int) -> Callable:
         costs: np.ndarray,
         unreachable: np.ndarray,
         bias: np.ndarray,
-        area: Any,
+        area: Footprint,
         threshold: float,
         space: Workspace,
         ready: bool,
     ) -> int:
-        """Fill `space.scores` over a `Footprint`, and count the windows listed as the best.
+        """Fill `space.scores` over `area`, and count the windows listed as the best.
 
         `ready` says that another model has left the tiles transformed.
         """
@@ -79,7 +97,7 @@ def block_scorer(channels: int) -> Callable:
             (parts, space.parts, area.part_reads),
         ):
             tiles, computed, values, extent = level
-            top, left = computed[0] - extent[0], computed[2] - extent[2]
+            top, left = computed.top - extent.top, computed.left - extent.left
             correlate(tiles, ready, filters.weights, values[: len(filters.in_padding)], top, left)
             fill_between(values, extent, reads, computed, filters.in_padding)
 

@@ -8,7 +8,7 @@ positions at which it has a score.
 import numpy as np
 
 from dpm.kernels.jit import kernel
-from dpm.kernels.layout import Bounds
+from dpm.kernels.rect import Rect
 from dpm.kernels.vector import (
     LANES,
     ending_in,
@@ -33,10 +33,10 @@ def start_scores(bias: np.ndarray, limits: np.ndarray, scores: np.ndarray) -> No
 @kernel
 def add_maps(
     maps: np.ndarray,
-    extent: Bounds,
-    reads: Bounds,
+    extent: Rect,
+    reads: Rect,
     offsets: np.ndarray,
-    windows: Bounds,
+    windows: Rect,
     limits: np.ndarray,
     scores: np.ndarray,
 ) -> None:
@@ -49,14 +49,14 @@ def add_maps(
     maps = ending_in(maps, (LANES,))
     lines = np.zeros((LANES, maps.shape[2] + LANES), np.float32)
     for first in range(0, len(offsets), LANES):
-        for row in range(reads[0], reads[1]):
-            for next_x in range(reads[2], reads[3], LANES):
-                x = min(next_x, reads[3] - LANES) - extent[2]
-                block = load_along(maps, (first // LANES, row - extent[0], x, 0), 2, LANES)
+        for row in range(reads.top, reads.bottom):
+            for next_x in range(reads.left, reads.right, LANES):
+                x = min(next_x, reads.right - LANES) - extent.left
+                block = load_along(maps, (first // LANES, row - extent.top, x, 0), 2, LANES)
                 store_along(lines, (0, x), 0, transposed(block))
             for f in range(first, min(first + LANES, len(offsets))):
                 c, dx, dy = peek(offsets, (f, 0)), peek(offsets, (f, 1)), peek(offsets, (f, 2))
-                y, shift = row - dy - windows[0], dx + windows[2] - extent[2]
+                y, shift = row - dy - windows.top, dx + windows.left - extent.left
                 if peek(limits, (c, 0)) <= y < peek(limits, (c, 1)):
                     for x in range(peek(limits, (c, 2)), peek(limits, (c, 3)), LANES):
                         term = load(lines, (f - first, x + shift), LANES)
@@ -66,7 +66,7 @@ def add_maps(
 @kernel
 def best_windows(
     scores: np.ndarray,
-    windows: Bounds,
+    windows: Rect,
     limits: np.ndarray,
     threshold: float,
     roots: np.ndarray,
@@ -94,8 +94,8 @@ def best_windows(
                 if not beaten:
                     roots[count, 0], roots[count, 1], roots[count, 2] = (
                         c,
-                        x + windows[2],
-                        y + windows[0],
+                        x + windows.left,
+                        y + windows.top,
                     )
                     best[count] = score
                     count += 1

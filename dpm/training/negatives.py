@@ -43,15 +43,9 @@ def hard_negatives(
     pixels = visit.image.read()
     geometry = Geometry(*pixels.shape[:2])
     steps = (np.arange(STEPS_A_VISIT) + rng.random()) * LEVELS_PER_OCTAVE // STEPS_A_VISIT
-    work = list(
-        tasks(
-            pixels,
-            geometry,
-            dict.fromkeys(encodings, HARD),
-            SizeRange(),
-            steps.astype(int).tolist(),
-        )
-    )
+    thresholds = dict.fromkeys(encodings, HARD)
+    work = list(tasks(pixels, geometry, thresholds, SizeRange(), map(int, steps)))
+    # Each block of a large level is a task of its own.
     share = _BLOCKS_A_VISIT / max(sum(len(jobs) == 1 for _, jobs in work), 1)
     work = [(images, jobs) for images, jobs in work if len(jobs) > 1 or rng.random() < share]
     objects = {matcher: visit.image.objects(matcher.model.label) for matcher in encodings}
@@ -60,8 +54,8 @@ def hard_negatives(
         while work:
             images, jobs = work.pop(0)  # Each step's scaled images are freed as it ends.
             features = Features(images, next(iter(encodings)).channels, scratch)
-            for scale, rect, thresholds in jobs:
-                for matcher, block in score_block(features, scale, rect, thresholds):
+            for scale, rect, searchers in jobs:
+                for matcher, block in score_block(features, scale, rect, searchers):
                     if not len(block.scores):
                         continue
                     windows = matcher.windows(block)

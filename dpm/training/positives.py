@@ -12,8 +12,8 @@ from dpm.detection.search import score_block
 from dpm.detection.selection import regression_inputs
 from dpm.features.geometry import Geometry, cells_to_pixels, pixels_to_cells
 from dpm.features.pyramid import Features
-from dpm.features.rect import Rect
 from dpm.features.scaled import ScaledImages
+from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.training.design import MATCH_OVERLAP, Design
 from dpm.training.examples import Encoding, Examples
