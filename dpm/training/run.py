@@ -9,6 +9,7 @@ from dpm.data.dataset import Dataset
 from dpm.parallel import Workers
 from dpm.progress import progress_bar
 from dpm.training.checkpoint import Checkpoint
+from dpm.training.drift import without_drift
 from dpm.training.held_out import hold_out, judge_models
 from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
@@ -53,6 +54,7 @@ def run_schedule(
             )
             if stage.start is Start.FINISH:
                 judge_models(step, unseen, training.tolist())
+                judged = [learner.model for learner in learners]
             elif stage.start is Start.ADD_PARTS:
                 for learner in learners:
                     learner.add_parts(step.rng)
@@ -62,6 +64,15 @@ def run_schedule(
                 step.relabel(with_boxes(stage), number % 2, stage.start is Start.OWN_SHAPE)
             for batch in stage.batches:
                 step.mine(batch.tolist())
+            if stage.start is Start.FINISH:
+                finished, some = (
+                    [learner.model for learner in learners],
+                    [images[i] for i in held_out],
+                )
+                for learner, model in zip(
+                    learners, without_drift(judged, finished, some, workers), strict=True
+                ):
+                    learner.model = model
             if checkpoint:
                 checkpoint.save(learners, number)
             log.info("%s: objective %.3f", title, step.objective)
