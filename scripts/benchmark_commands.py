@@ -60,7 +60,7 @@ def random_results(dataset, count, path):
 @click.command()
 @click.argument("voc", type=_FOLDER)
 @click.argument("release5", type=_FOLDER)
-@click.option("--images", "count", default=300, help="The size of the folder.")
+@click.option("--images", "count", default=500, help="The size of the folder.")
 def main(voc, release5, count):
     """VOC is the VOC2007 folder, and RELEASE5 that of voc-release5's models."""
     dataset = dpm.load_dataset(voc, "test")

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import numpy as np
 
 _CACHE_LINE = 64
+# Images of one size ask for the same few hundred arrays.
+_MOST_VIEWS = 4000
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
@@ -25,14 +27,19 @@ class Scratch:
 
     def __init__(self) -> None:
         self._buffers: dict[Hashable, np.ndarray] = {}
+        self._views: dict[Hashable, np.ndarray] = {}
 
     def array(self, name: Hashable, shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
         """An array with arbitrary contents, valid until the next request for that name."""
-        try:
-            return np.ndarray(shape, dtype, self._buffers[name])
-        except (KeyError, TypeError):  # A new name, or one whose buffer is too small.
-            self._buffers[name] = aligned_zeros((math.prod(shape) * 5 // 4 + 1,), dtype)
-            return np.ndarray(shape, dtype, self._buffers[name])
+        if (view := self._views.get((name, shape))) is not None:
+            return view
+        if (size := math.prod(shape)) >= len(self._buffers.get(name, ())):
+            self._buffers[name] = aligned_zeros((size * 5 // 4 + 1,), dtype)
+            self._views.clear()
+        elif len(self._views) > _MOST_VIEWS:
+            self._views.clear()
+        view = self._views[name, shape] = np.ndarray(shape, dtype, self._buffers[name])
+        return view
 
 
 _idle: list[Scratch] = []
