@@ -16,7 +16,9 @@ from dpm.features.geometry import Geometry
 from dpm.features.pyramid import Features
 from dpm.kernels.scratch import Scratch
 from dpm.model.mirror import mirror_cells
+from dpm.parallel import Workers
 from dpm.training.design import design
+from dpm.training.drift import without_drift
 from dpm.training.examples import Encoding, Examples, with_views
 from dpm.training.images import TrainingImage
 from dpm.training.negatives import Visit, hard_negatives
@@ -130,6 +132,17 @@ def test_box_prediction_pools_mirror_images(rng):
     only_mirrored = [(1, x, truth[1] @ x) for x in inputs]
     fitted = with_box_prediction(model, Encoding(model, mirror=True), only_mirrored)
     np.testing.assert_allclose(fitted.components[0].box_regression, truth[0], atol=1e-4)
+
+
+def test_a_rise_in_the_scores_of_clutter_is_taken_off_the_confidence(rng):
+    before = random_model(rng, parts=0)
+    after = replace(
+        before, components=tuple(replace(c, bias=c.bias + 0.3) for c in before.components)
+    )
+    images = [labelled(random_image(rng, 120, 120), [[0, 0, 9, 9]], [False]) for _ in range(3)]
+    (moved,) = without_drift([before], [after], images, Workers())
+    assert moved.threshold == pytest.approx(before.threshold + 0.3, abs=0.002)
+    assert moved.confidence(0.3) == pytest.approx(before.confidence(0), abs=0.002)
 
 
 def squares(count, side, spacing=500):
