@@ -88,8 +88,10 @@ class Matcher:
         """Find where the parts of some of a block's windows lie."""
         parts = np.empty((len(roots), self.part_count, 2), np.int32)
         _, _, responses, extent = block.space.parts
-        roots = roots.copy()
         place_parts(responses, extent, self._costs, self.parts.offsets, roots, parts)
+        # A large photo has millions of matches, so their cells take as few bytes as they can.
+        whole = np.int16 if max(extent) < 2**14 else np.int32
+        roots, parts = roots.astype(whole), parts.astype(whole)
         cell_size = np.full(len(roots), block.cell_size)
         return Matches(scores.copy(), roots[:, 0], roots[:, 1:], parts, cell_size)
 

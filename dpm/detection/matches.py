@@ -19,7 +19,7 @@ class Matches(NamedTuple):
     root: np.ndarray
     """(n, 2) int: x, y of the root's top-left cell."""
     parts: np.ndarray
-    """(n, P, 2) int32: x, y of each part's top-left cell, in the finer level."""
+    """(n, P, 2) int: x, y of each part's top-left cell, in the finer level."""
     cell_size: np.ndarray
     """(n,) float64: the image pixels that a root cell spans."""
 
@@ -32,7 +32,7 @@ class Matches(NamedTuple):
                 np.empty(0, np.float32), cells[:, 0, 0], cells[:, 0], cells[:, 1:], np.empty(0)
             )
         every = cls(*map(np.concatenate, zip(*groups, strict=True)))
-        x, y = every.root.T
+        x, y = every.root.T.astype(np.int64)
         return every.take(np.lexsort((y * (1 << 32) + x, every.cell_size, -every.score)))
 
     def take(self, rows: np.ndarray) -> "Matches":

@@ -12,6 +12,8 @@ VOTING_THRESHOLD = -1.0
 """Windows vote from this score up, whatever the threshold, so that it changes no box."""
 # What a detection's evidence gains when the weight of its votes grows e-fold.
 _WORTH_OF_VOTES = 0.15
+# Each takes over a kilobyte while it is worked out, and a large photo has a million.
+_PREDICTIONS_AT_ONCE = 20_000
 
 
 def select(
@@ -69,6 +71,11 @@ def regression_inputs(
 
 def predict_boxes(model: Model, matches: Matches, windows: np.ndarray) -> np.ndarray:
     """Move each side of the clipped windows to where the parts suggest that the object ends."""
-    inputs, unit = regression_inputs(model, matches, windows)
     weights = np.array([component.box_regression for component in model.components])
-    return windows + unit * np.einsum("nsi,ni->ns", weights[matches.component], inputs)
+    boxes = windows.copy()
+    for start in range(0, len(boxes), _PREDICTIONS_AT_ONCE):
+        rows = np.arange(start, min(start + _PREDICTIONS_AT_ONCE, len(boxes)))
+        some = matches.take(rows)
+        inputs, unit = regression_inputs(model, some, windows[rows])
+        boxes[rows] += unit * np.einsum("nsi,ni->ns", weights[some.component], inputs)
+    return boxes
