@@ -1,7 +1,7 @@
 """Writing files without losing anything."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -34,6 +34,13 @@ def require_writable(path: Path) -> None:
         TemporaryFile(dir=next(filter(Path.exists, path.absolute().parents))).close()
     except OSError as error:
         raise DpmError(f"{path}: cannot write: {error.strerror}") from error
+
+
+def class_files(folder: Path, labels: Sequence[str], suffix: str) -> list[Path]:
+    """A file in `folder` for each class. Many file systems ignore case, so names must not clash."""
+    if len({label.casefold() for label in labels}) < len(labels):
+        raise DpmError(f"{folder}: classes that differ only in case cannot share a folder")
+    return [folder / f"{file_stem(label)}{suffix}" for label in labels]
 
 
 def file_stem(label: str) -> str:

@@ -13,6 +13,13 @@ def printable(text: str) -> str:
     return _NOT_TEXT.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def aligned(rows: list[list[str]], gap: int) -> list[str]:
+    """A table's lines: the first column to the left, the others to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    space = " " * gap
+    return [space.join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
+
+
 def erase_progress() -> None:
     """Blank the line on which a progress bar may stand. The bar redraws itself further down."""
     if sys.stderr.isatty():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
 
+from dpm.data.annotations import listing
 from dpm.data.images import IMAGE_SUFFIXES
 from dpm.data.video import VIDEO_SUFFIXES
 from dpm.errors import DpmError
@@ -75,11 +76,7 @@ def _files_at(path: Path) -> list[Path]:
     try:
         if not path.is_dir():
             return [path]
-        files = sorted(
-            file
-            for file in path.iterdir()
-            if file.suffix.lower() in MEDIA_SUFFIXES and not file.name.startswith(".")
-        )
+        files = listing(path, MEDIA_SUFFIXES)
     except OSError as error:
         raise DpmError(f"{path}: cannot read: {error.strerror}") from error
     if not files:

@@ -12,7 +12,7 @@ from dpm.data.coco_ids import CocoIds
 from dpm.data.detections import Detections
 from dpm.data.sources import Source
 from dpm.errors import DpmError
-from dpm.files import file_stem
+from dpm.files import class_files
 from dpm.terminal import erase_progress, printable
 
 _PIXEL_DIGITS = 3
@@ -149,9 +149,7 @@ class VocWriter(Writer):
         if len(labels) > 1 or (output and output.is_dir()):
             if output is None:
                 raise DpmError("the voc format has a file per class: name their folder with -o")
-            if len({label.casefold() for label in labels}) < len(labels):
-                raise DpmError(f"{output}: classes that differ only in case cannot share a folder")
-            self.paths = [output / f"{file_stem(label)}.txt" for label in labels]
+            self.paths = [*class_files(output, labels, ".txt")]
 
     def write(self, result: Result) -> None:
         lines: dict[str, list[str]] = {label: [] for label in self._labels}

@@ -36,7 +36,7 @@ def save_model_picture(model: Model, path: Path) -> None:
 
 def _figure(model: Model) -> Figure:
     """A column per component, all at one scale. Coordinates are root cells, y downwards."""
-    rows, columns = np.array([component.root.shape[:2] for component in model.components]).T
+    columns, rows = model.root_extents.T
     inches_per_cell = _PANEL_INCHES / max(rows.max(), columns.max())
     width = columns.sum() * inches_per_cell + 0.15 * len(columns) + 0.4
     height = len(_PANELS) * max(rows.max() * inches_per_cell, 1.3) + 0.9

@@ -14,20 +14,20 @@ from dpm.data.results_reader import Results, read_results
 from dpm.errors import DpmError
 from dpm.evaluation.curve import Rule
 from dpm.evaluation.summary import ClassEvaluation, Evaluation
+from dpm.model.loading import ModelSource, load_models
 from dpm.model.star import FULL_RECALL_THRESHOLD, Model
 from dpm.progress import with_progress
 
 if TYPE_CHECKING:
     from dpm.detection.detector import Detector
 
-ModelLike = Model | str | PathLike[str]
 Note = Callable[[str], None]
 
 log = logging.getLogger("dpm")
 
 
 def evaluate(
-    models: "Detector | ModelLike | Sequence[ModelLike] | None",
+    models: "Detector | ModelSource | Sequence[ModelSource] | None",
     dataset: Dataset,
     *,
     results: str | PathLike[str] | None = None,
@@ -61,7 +61,7 @@ def evaluate(
         found = read_results(Path(results), dataset, wanted)
         labels = _applicable(found, dataset, note)
     else:
-        detector, labels = prepare_detector(
+        detector, labels = _prepare_detector(
             models, dataset, wanted, note, threads, scheduler, context
         )
         found, unreadable = _detect(detector, labels, dataset, note)
@@ -69,35 +69,35 @@ def evaluate(
     return Evaluation(dataset, rule, evaluated, tuple(unreadable), tuple(notes))
 
 
-def prepare_detector(
-    models: "Detector | ModelLike | Sequence[ModelLike] | None",
+def _prepare_detector(
+    models: "Detector | ModelSource | Sequence[ModelSource] | None",
     dataset: Dataset,
-    wanted: Sequence[str] = (),
-    note: Note = log.warning,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    context: bool = True,
+    wanted: Sequence[str],
+    note: Note,
+    threads: int | None,
+    scheduler: str | None,
+    context: bool,
 ) -> tuple["Detector", list[str]]:
     """A detector of the models that can be judged on the data set, and their classes."""
     from dpm.detection.context import complete_sets
     from dpm.detection.detector import Detector
 
-    detector = models if isinstance(models, Detector) else Detector(models, threads)
-    offered = Counter(model.label for model in detector.models)
+    loaded = models.models if isinstance(models, Detector) else load_models(models)
+    offered = Counter(model.label for model in loaded)
     if missing := [label for label in wanted if label not in offered]:
         raise DpmError(f"no model finds {missing[0]!r}; they find: {', '.join(offered)}")
     labels = _applicable(wanted or offered, dataset, note)
     if shared := [label for label in labels if offered[label] > 1]:
         raise DpmError(f"several models find {shared[0]!r}; evaluate them one at a time")
-    chosen = [model for model in detector.models if model.label in labels]
+    chosen = [model for model in loaded if model.label in labels]
     _note_training_images(chosen, dataset, note)
-    if detector is not models:
-        # A set's other models still have a say in its context.
-        helping = [s for s in complete_sets(detector.models) if context and set(s) & set(labels)]
-        needed = set(labels).union(*helping)
-        running = [model for model in detector.models if model.label in needed]
-        detector = Detector(running, threads, scheduler=scheduler, context=context)
-    return detector, labels
+    if isinstance(models, Detector):
+        return models, labels
+    # A set's other models still have a say in its context.
+    helping = [s for s in complete_sets(loaded) if context and set(s) & set(labels)]
+    needed = set(labels).union(*helping)
+    running = [model for model in loaded if model.label in needed]
+    return Detector(running, threads, scheduler=scheduler, context=context), labels
 
 
 def _applicable(offered: Iterable[str], dataset: Dataset, note: Note) -> list[str]:

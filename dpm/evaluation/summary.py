@@ -13,7 +13,7 @@ from dpm.data.results_reader import Results
 from dpm.evaluation.coco import coco_ap
 from dpm.evaluation.curve import Curve, Rule
 from dpm.evaluation.matching import MIN_OVERLAP, Objects, match
-from dpm.terminal import printable
+from dpm.terminal import aligned, printable
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +120,5 @@ class Evaluation:
 
     def __repr__(self) -> str:
         rows = [[printable(cell) for cell in row] for row in self.rows()]
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        table = [
-            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows
-        ]
         measures = f"{self.measure}; COCO AP at IoU 0.5:0.95; in per cent"
-        return "\n".join([printable(self.subject), measures, "", *table])
+        return "\n".join([printable(self.subject), measures, "", *aligned(rows, gap=2)])

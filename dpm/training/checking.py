@@ -15,7 +15,7 @@ from dpm.data.layouts import find_layout, read_leniently
 from dpm.errors import DpmError
 from dpm.parallel import Workers
 from dpm.progress import with_progress
-from dpm.terminal import printable
+from dpm.terminal import aligned, printable
 from dpm.training.design import BOXES_FOR_COMPONENTS, MATCH_OVERLAP, MOST_UPSAMPLING, ROOT_AREAS
 
 # The smallest box that the smallest root matches.
@@ -171,7 +171,4 @@ def _table(records: list[dict[str, object]]) -> list[str]:
     if not records:
         return []
     rows = [list(records[0]), *([str(cell) for cell in each.values()] for each in records)]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return [
-        "   ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows
-    ]
+    return aligned(rows, gap=3)

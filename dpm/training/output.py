@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dpm.errors import DpmError
-from dpm.files import file_stem, require_writable
+from dpm.files import class_files, require_writable
 from dpm.model.star import Model
 
 log = logging.getLogger("dpm")
@@ -25,9 +25,7 @@ class Output:
         else:
             if path.is_file():
                 raise DpmError(f"{path}: this file is in the way; name a .npz file or a folder")
-            if len({label.casefold() for label in labels}) < len(labels):
-                raise DpmError(f"{path}: classes that differ only in case cannot share a folder")
-            self._files = {label: path / f"{file_stem(label)}.npz" for label in labels}
+            self._files = dict(zip(labels, class_files(path, labels, ".npz"), strict=True))
             self.checkpoint = path / "checkpoint"
         for file in [*self._files.values(), self.checkpoint / "stage"]:
             require_writable(file)

@@ -101,7 +101,7 @@ def _targets(
         cell = geometry.cell_size(scale.roots)
         if extents.prod(axis=1).max() * cell**2 < LEAST_OVERLAP * side**2:
             continue
-        # Any window that overlaps enough lies within a third of its size of covering the box.
+        # Any window that overlaps enough lies within a quarter of its size of covering the box.
         flush = np.array([pixels_to_cells(box[:2], cell), pixels_to_cells(box[2:], cell)])
         spans = np.concatenate([flush[:1], flush[1] - extents])
         left, top = np.floor(spans.min(axis=0) - extents.max(axis=0) / 4).astype(int).tolist()
