@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from dpm.data.images import as_rgb, image_size, read_image
+from dpm.data.images import as_rgb, read_frame, read_image
 from dpm.errors import DpmError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -30,7 +30,7 @@ def test_pixels_and_size_are_upright(tmp_path, rgb, suffix, orientation):
     Image.fromarray(rgb).save(path, exif=oriented(orientation))
     with Image.open(path) as image:
         expected = np.asarray(ImageOps.exif_transpose(image))
-    assert image_size(path) == ((20, 30) if orientation > 4 else (30, 20))
+    assert read_frame(path).size == ((20, 30) if orientation > 4 else (30, 20))
     assert np.array_equal(read_image(path), expected)
     with Image.open(path) as image:
         assert np.array_equal(as_rgb(image), expected)
@@ -42,7 +42,7 @@ def test_heic_is_turned_once(tmp_path):
     pixels[:, :48] = 255
     path = tmp_path / "a.HEIC"
     pillow_heif.from_bytes("RGB", (96, 64), pixels.tobytes()).save(path, exif=oriented(6).tobytes())
-    assert image_size(path) == (64, 96)
+    assert read_frame(path).size == (64, 96)
     assert np.allclose(read_image(path), np.rot90(pixels, -1), atol=40)
 
 
@@ -139,7 +139,7 @@ def test_the_pixel_limit_is_read_from_the_header(tmp_path):
         path.write_bytes(data)
         return path
 
-    assert image_size(claiming(16320, 12240)) == (16320, 12240)
+    assert read_frame(claiming(16320, 12240)).size == (16320, 12240)
     with pytest.raises(DpmError, match=r"huge\.png.*250 megapixels"):
         read_image(claiming(20000, 20000))
 

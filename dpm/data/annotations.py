@@ -13,7 +13,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from dpm.data.dataset import Problem
+from dpm.data.skeleton import Skeleton
+from dpm.data.stored_masks import MaskReader
 
 MEGABYTE = 2**20
 _FLAGS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
@@ -26,6 +30,9 @@ class LabelledBox(NamedTuple):
     """0-based, half-open x1, y1, x2, y2, not yet clipped."""
     label: str
     difficult: bool = False
+    points: np.ndarray | None = None
+    """(k, 2) x and y in pixels, in the frame of the box, and NaN where unlabelled."""
+    segmented: bool = False
 
 
 @dataclass
@@ -41,6 +48,7 @@ class Annotation:
     image_id: int | str | None = None
     relative: bool = False
     """Whether the boxes are in fractions of the image's width and height, and not in pixels."""
+    masks: MaskReader | None = None
 
 
 @dataclass
@@ -49,6 +57,11 @@ class Findings:
 
     problems: list[Problem] = field(default_factory=list)
     category_ids: dict[str, int] = field(default_factory=dict)
+    skeletons: dict[str, Skeleton] = field(default_factory=dict)
+
+    def add_skeleton(self, label: str, skeleton: Skeleton) -> None:
+        if self.skeletons.setdefault(label, skeleton).names != skeleton.names:
+            raise ValueError(f"the keypoints of {label!r} differ from those read before")
 
     def note(self, where: Path | str, text: str) -> None:
         self.problems.append(Problem(f"{where}: {text}"))
@@ -178,6 +191,14 @@ def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
         return round(number(width, "width")), round(number(height, "height"))
     except ValueError:
         return None
+
+
+def box_around(points: np.ndarray) -> Box | None:
+    """The box of the labelled ones among (k, 2) points. None if there are none."""
+    if np.isnan(points).all():
+        return None
+    (x1, y1), (x2, y2) = np.nanmin(points, axis=0).tolist(), np.nanmax(points, axis=0).tolist()
+    return x1, y1, x2, y2
 
 
 def from_corner_and_size(x: float, y: float, width: float, height: float) -> Box:

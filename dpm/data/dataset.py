@@ -9,6 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from dpm.data.images import read_image
+from dpm.data.masks import Segmentation
+from dpm.data.skeleton import Skeleton
+from dpm.data.stored_masks import StoredMasks
 from dpm.errors import DpmError
 
 
@@ -39,12 +42,32 @@ class Sample:
     """The image's id in a COCO file. None in the other layouts."""
     fault: str | None = None
     """Why the boxes cannot be paired with the image's pixels, which `read` then withholds."""
+    keypoints: np.ndarray | None = None
+    """(n, K, 2) float64: x and y in the frame of `boxes`, where a pixel's centre is at +0.5.
+
+    They are never clipped, and NaN where unlabelled. K is the length of the data set's longest
+    skeleton. None in a data set without keypoints.
+    """
+    stored_masks: StoredMasks | None = field(default=None, repr=False)
 
     def read(self) -> np.ndarray:
         """The upright pixels that the boxes refer to: (height, width, 3) uint8."""
         if self.fault:
             raise DpmError(self.fault)
         return read_image(self.image)
+
+    @property
+    def segmented(self) -> bool:
+        """Whether any of the objects has a mask. Nothing is decoded."""
+        return self.stored_masks is not None
+
+    def read_masks(self) -> Segmentation:
+        """The objects' masks on the upright pixels, decoded anew at each call."""
+        if self.fault:
+            raise DpmError(self.fault)
+        if self.stored_masks is None:
+            return Segmentation([None] * len(self.boxes))
+        return self.stored_masks.read(self.image)
 
     def objects(self, label: str) -> tuple[np.ndarray, np.ndarray]:
         """The boxes of one class, classless ignore regions included, and which are difficult."""
@@ -69,6 +92,8 @@ class Dataset:
     category_ids: dict[str, int] = field(default_factory=dict)
     """Each class's id in a COCO file. Empty in the other layouts."""
     problems: tuple[Problem, ...] = ()
+    skeletons: dict[str, Skeleton] = field(default_factory=dict)
+    """By label, for the classes that have labelled keypoints."""
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -1,16 +1,16 @@
 """Images as upright 8-bit RGB arrays."""
 
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from dpm.data.orientation import Turn, pending_turn
 from dpm.errors import DpmError
 
 ImageLike = str | PathLike[str] | Image.Image | np.ndarray
@@ -33,19 +33,19 @@ IMAGE_SUFFIXES = frozenset({".heic", ".heif", ".hif"}).union(*_PLUGINS.values())
 """In lower case. They pick the images out of a folder; a file's content decides how it is read."""
 
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_ORIENTATION_TAG = 0x0112
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_SIDEWAYS = (5, 6, 7, 8)
 # Resampling and colour conversions leave floats slightly outside 0..1.
 _FLOAT_SLACK = 0.01
+
+
+class Frame(NamedTuple):
+    """An image's upright width and height, and the turn that makes it upright."""
+
+    size: tuple[int, int]
+    turn: Turn | None = None
+
+    @property
+    def sideways(self) -> bool:
+        return self.turn is not None and self.turn.swap
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -56,11 +56,11 @@ def read_image(path: Path) -> np.ndarray:
         return _from_pillow(image)
 
 
-def image_size(path: Path) -> tuple[int, int]:
-    """Upright width and height, from the header alone."""
+def read_frame(path: Path) -> Frame:
+    """From the header alone."""
     with opened_image(path) as image:
-        width, height = image.size
-        return (height, width) if exif_orientation(image) in _SIDEWAYS else (width, height)
+        turn = pending_turn(image)
+        return Frame(turn.size(image.size) if turn else image.size, turn)
 
 
 def as_rgb(image: ImageLike) -> np.ndarray:
@@ -134,19 +134,10 @@ def _allocate_tiff(image: Any) -> None:
     image.im = Image.new(image.mode, stored_size, None).im
 
 
-def exif_orientation(image: Image.Image) -> int:
-    """The EXIF orientation that is still to be applied. Viewers ignore damaged EXIF too."""
-    if image.format != "TIFF":  # Pillow turns these itself.
-        with suppress(SyntaxError, ValueError, struct.error):
-            # The base class's method, because PNG's decodes the whole picture.
-            return Image.Image.getexif(image).get(_ORIENTATION_TAG, 1)
-    return 1
-
-
 def _from_pillow(image: Image.Image) -> np.ndarray:
     is_16_bit = image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM")
-    if (turn := _TO_UPRIGHT.get(exif_orientation(image))) is not None:
-        image = image.transpose(turn)
+    if turn := pending_turn(image):
+        image = image.transpose(turn.method)
     # `convert` would clip these to 0..255.
     if is_16_bit:
         return _from_array(np.asarray(image, np.uint16))

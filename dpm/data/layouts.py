@@ -19,19 +19,46 @@ from dpm.errors import DpmError
 _TRAINVAL, _TRAIN, _VAL, _TEST = "trainval", "train(ing)?", "val(id|idation)?", "test(ing)?"
 _MOST_WARNINGS = 3
 
+Purpose = Literal["train", "test"]
 
-def load_dataset(path: str | PathLike[str], split: str | None = None) -> Dataset:
-    """Read one split, or everything, of a VOC, COCO, YOLO or dlib imglab data set.
+
+def load_dataset(
+    path: str | PathLike[str], split: str | None = None, keypoints: bool = False
+) -> Dataset:
+    """Read one split, or everything, of a VOC, COCO, YOLO, dlib imglab, LSP or .pts data set.
 
     A broken annotation file is an error. Lesser faults are logged, and kept in `problems`.
+    With `keypoints` the set must have some, and COCO's keypoint files go before its others.
     """
-    dataset = read_leniently(Path(path), find_layout(Path(path)), split)
+    return _load(Path(path), find_layout(Path(path), keypoints), split, keypoints)
+
+
+def load_for(
+    purpose: Purpose, path: str | PathLike[str], split: str | None, keypoints: bool = False
+) -> Dataset:
+    """As `load_dataset`, but with no `split` it reads the usual one, if the set has that."""
+    layout = find_layout(Path(path), keypoints)
+    return _load(Path(path), layout, split or _usual_split(layout.splits, purpose), keypoints)
+
+
+def default_split(path: str | PathLike[str], purpose: Purpose) -> str | None:
+    """The split to train or to evaluate on. None if the data set has no such split."""
+    return _usual_split(find_layout(Path(path)).splits, purpose)
+
+
+def _load(path: Path, layout: Layout, split: str | None, keypoints: bool) -> Dataset:
+    dataset = read_leniently(path, layout, split)
     if broken := [problem for problem in dataset.problems if problem.broken]:
         more = f" (and {len(broken) - 1} more, which `dpm check` lists)" if broken[1:] else ""
         raise DpmError(broken[0].message + more)
     if not dataset.samples:
         cause = f" ({dataset.problems[0].message})" if dataset.problems else ""
         raise DpmError(f"{path}: no labelled images in {split or 'the data set'}{cause}")
+    if keypoints and not dataset.skeletons:
+        raise DpmError(
+            f"{path}: no keypoints in {split or 'the data set'} ({layout.name}); "
+            "they are read from COCO JSON, from LSP's joints.mat and from .pts files"
+        )
     log = logging.getLogger("dpm")
     for problem in dataset.problems[:_MOST_WARNINGS]:
         log.warning(problem.message)
@@ -40,9 +67,7 @@ def load_dataset(path: str | PathLike[str], split: str | None = None) -> Dataset
     return dataset
 
 
-def default_split(path: str | PathLike[str], purpose: Literal["train", "test"]) -> str | None:
-    """The split to train or to evaluate on. None if the data set has no such split."""
-    splits = find_layout(Path(path)).splits
+def _usual_split(splits: list[str], purpose: Purpose) -> str | None:
     if purpose == "test":
         return _named(splits, _TEST, _VAL)
     if _named(splits, _TEST):
@@ -60,10 +85,11 @@ def read_leniently(path: Path, layout: Layout, split: str | None = None) -> Data
     with findings.reading(path):
         annotations = list(layout.read(split, findings))
     samples = pair_with_images(annotations, findings)
-    return Dataset(path, samples, split, findings.category_ids, tuple(findings.problems))
+    problems = tuple(findings.problems)
+    return Dataset(path, samples, split, findings.category_ids, problems, findings.skeletons)
 
 
-def find_layout(path: Path) -> Layout:
+def find_layout(path: Path, keypoints: bool = False) -> Layout:
     """Looks at names and at the first bytes of files, so that nothing large is parsed twice."""
     try:
         path.stat()

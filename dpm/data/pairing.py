@@ -4,42 +4,21 @@ import os
 import struct
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from dpm.data.annotations import Annotation, Findings
+from dpm.data.annotations import Annotation, Findings, LabelledBox
 from dpm.data.boxes import clipped, sizes
 from dpm.data.dataset import Sample
-from dpm.data.images import exif_orientation, opened_image
+from dpm.data.images import Frame, read_frame
+from dpm.data.orientation import Turn
+from dpm.data.stored_masks import StoredMasks
 from dpm.errors import DpmError
 from dpm.progress import with_progress
 
-# From stored to upright pixels, by EXIF orientation: swap the axes, then mirror x, then y.
-_TURNS = {
-    2: (False, True, False),
-    3: (False, True, True),
-    4: (False, False, True),
-    5: (True, False, False),
-    6: (True, True, False),
-    7: (True, True, True),
-    8: (True, False, True),
-}
 # Tools disagree by a pixel about where an image starts and ends.
 _SLACK = 1.0
-
-
-@dataclass(frozen=True)
-class _Frame:
-    """An image's upright width and height, and its entry in `_TURNS` if it has one."""
-
-    size: tuple[int, int]
-    turn: tuple[bool, bool, bool] | None = None
-
-    @property
-    def sideways(self) -> bool:
-        return self.turn is not None and self.turn[0]
 
 
 def pair_with_images(annotations: list[Annotation], findings: Findings) -> tuple[Sample, ...]:
@@ -75,15 +54,13 @@ def _names(annotations: list[Annotation]) -> list[str]:
     ]
 
 
-def _frame(annotation: Annotation) -> _Frame | None:
+def _frame(annotation: Annotation) -> Frame | None:
     try:
         if annotation.declared_size and _is_plain_jpeg(annotation.image, annotation.declared_size):
-            return _Frame(annotation.declared_size)
-        with opened_image(annotation.image) as image:
-            (width, height), turn = image.size, _TURNS.get(exif_orientation(image))
+            return Frame(annotation.declared_size)
+        return read_frame(annotation.image)
     except (DpmError, OSError, ValueError):
         return None
-    return _Frame((height, width) if turn and turn[0] else (width, height), turn)
 
 
 def _is_plain_jpeg(path: Path, size: tuple[int, int]) -> bool:
@@ -97,7 +74,7 @@ def _is_plain_jpeg(path: Path, size: tuple[int, int]) -> bool:
     return bool(found) and b"Exif" not in before and b"Orientation" not in before
 
 
-def _ignored_exif(annotation: Annotation, frame: _Frame | None) -> bool | None:
+def _ignored_exif(annotation: Annotation, frame: Frame | None) -> bool | None:
     """Whether the boxes were drawn on the pixels as stored. None where nothing tells."""
     if frame is None or not frame.sideways or annotation.relative:
         return None
@@ -111,11 +88,11 @@ def _ignored_exif(annotation: Annotation, frame: _Frame | None) -> bool | None:
 
 def _fits(annotation: Annotation, size: tuple[int, int]) -> bool:
     width, height = size[0] + _SLACK, size[1] + _SLACK
-    return all(box[2] <= width and box[3] <= height for box, _, _ in annotation.objects)
+    return all(each.box[2] <= width and each.box[3] <= height for each in annotation.objects)
 
 
 def _sample(
-    name: str, annotation: Annotation, frame: _Frame | None, habit: bool | None, findings: Findings
+    name: str, annotation: Annotation, frame: Frame | None, habit: bool | None, findings: Findings
 ) -> Sample:
     def note(text: str) -> None:
         findings.note(annotation.source, f"{annotation.image.name}: {text}")
@@ -123,7 +100,9 @@ def _sample(
     boxes = np.array([each.box for each in annotation.objects], float).reshape(-1, 4)
     labels = np.array([each.label for each in annotation.objects], str)
     difficult = np.array([each.difficult for each in annotation.objects], bool)
-    size = fault = None
+    keypoints = _keypoints(annotation.objects, findings)
+    rows = list(range(len(boxes)))
+    size = fault = turn = None
     if frame is None:  # Evaluation still counts the boxes. A side of 0 stands for an unknown one.
         size = None if annotation.relative else annotation.declared_size or (0, 0)
     elif _is_for_turned_copy(annotation, frame):
@@ -132,7 +111,12 @@ def _sample(
             "whose boxes are for a turned copy; turn the image back or label it again"
         )
     else:
-        size, boxes = frame.size, _upright(boxes, annotation, frame, habit, note)
+        size = frame.size
+        if annotation.relative:  # Rounded, to undo the rounding of the fractions.
+            boxes = np.round(boxes * (*size, *size), 2)
+        if turn := _turn_of_labels(annotation, frame, habit, note):
+            boxes = turn.boxes(boxes, size)
+            keypoints = None if keypoints is None else turn.points(keypoints, size)
 
     if size and not _are_sound(boxes, *size):
         boxes = clipped(boxes, *(side if side > 0 else np.inf for side in size))
@@ -141,33 +125,45 @@ def _sample(
         for label in labels[~kept].tolist():
             note(f"a box of {label!r} has no area inside the image, and is left out")
         boxes, labels, difficult = boxes[kept], labels[kept], difficult[kept]
-    return Sample(name, annotation.image, boxes, labels, difficult, annotation.image_id, fault)
+        keypoints = None if keypoints is None else keypoints[kept]
+        rows = np.flatnonzero(kept).tolist()
+
+    masks = None
+    if annotation.masks and any(annotation.objects[row].segmented for row in rows):
+        masks = StoredMasks(annotation.masks, rows, size, turn)
+    image, image_id = annotation.image, annotation.image_id
+    return Sample(name, image, boxes, labels, difficult, image_id, fault, keypoints, masks)
 
 
-def _is_for_turned_copy(annotation: Annotation, frame: _Frame) -> bool:
+def _keypoints(objects: list[LabelledBox], findings: Findings) -> np.ndarray | None:
+    if not findings.skeletons:
+        return None
+    longest = max(len(skeleton.names) for skeleton in findings.skeletons.values())
+    keypoints = np.full((len(objects), longest, 2), np.nan)
+    for row, each in zip(keypoints, objects, strict=True):
+        if each.points is not None:
+            row[: len(each.points)] = each.points
+    return keypoints
+
+
+def _is_for_turned_copy(annotation: Annotation, frame: Frame) -> bool:
     """The image was turned after labelling, and nothing tells which way."""
     swapped = annotation.declared_size == frame.size[::-1] != frame.size
     return swapped and not frame.sideways and not _fits(annotation, frame.size)
 
 
-def _upright(
-    boxes: np.ndarray,
-    annotation: Annotation,
-    frame: _Frame,
-    habit: bool | None,
-    note: Callable[[str], None],
-) -> np.ndarray:
-    """The boxes in pixels of the upright image. Whatever is in doubt is noted."""
+def _turn_of_labels(
+    annotation: Annotation, frame: Frame, habit: bool | None, note: Callable[[str], None]
+) -> Turn | None:
+    """What takes the labels to the upright image, if they need it. What is in doubt is noted."""
     (width, height), declared = frame.size, annotation.declared_size
-    if annotation.relative:  # Rounded, to undo the rounding of the fractions.
-        boxes = np.round(boxes * [width, height, width, height], 2)
     if frame.turn:
         ignored_exif = _ignored_exif(annotation, frame)
         if habit if ignored_exif is None else ignored_exif:
             clue = "width and height are swapped" if ignored_exif else "like other images here"
             note(f"labelled without its EXIF rotation ({clue}); the boxes are turned upright")
-            return _turned(boxes, frame.turn, width, height)
-        if len(boxes) and ignored_exif is None and habit is None:
+            return frame.turn
+        if annotation.objects and ignored_exif is None and habit is None:
             note("it has an EXIF rotation, and its boxes are assumed to be for the upright picture")
     if declared and declared != frame.size:
         swapped = " (width and height are swapped)" if declared == (height, width) else ""
@@ -175,7 +171,7 @@ def _upright(
             f"declared as {declared[0]} × {declared[1]}, but it is {width} × {height}{swapped}; "
             "the real size is used, and the boxes may be off"
         )
-    return boxes
+    return None
 
 
 def _are_sound(boxes: np.ndarray, width: int, height: int) -> bool:
@@ -184,16 +180,3 @@ def _are_sound(boxes: np.ndarray, width: int, height: int) -> bool:
         0 <= x1 < x2 - 1 <= width - 1 and 0 <= y1 < y2 - 1 <= height - 1
         for x1, y1, x2, y2 in boxes.tolist()
     )
-
-
-def _turned(
-    boxes: np.ndarray, turn: tuple[bool, bool, bool], width: float, height: float
-) -> np.ndarray:
-    """Boxes on the stored pixels, as boxes on the upright image of this size."""
-    swap, mirror_x, mirror_y = turn
-    x1, y1, x2, y2 = boxes.T[[1, 0, 3, 2]] if swap else boxes.T
-    if mirror_x:
-        x1, x2 = width - x2, width - x1
-    if mirror_y:
-        y1, y2 = height - y2, height - y1
-    return np.column_stack([x1, y1, x2, y2])
