@@ -89,6 +89,16 @@ def write_coco(root, scene, file="labels.json", images="."):
     return write(root / file, json.dumps(document, ensure_ascii=False))
 
 
+def write_coco_objects(root, entries, category=(), file="labels.json"):
+    """One image, a.jpg, whose cats have these further keys."""
+    path = write_coco(root, {"a": [("cat", (10, 20, 50, 60), False)] * len(entries)}, file)
+    document = json.loads(path.read_bytes())
+    document["categories"][0].update(category)
+    for annotation, entry in zip(document["annotations"], entries, strict=True):
+        annotation.update(entry)
+    return write(path, json.dumps(document))
+
+
 def write_yolo(root, scene):
     write_images(root / "train" / "images", scene)
     labels = labels_of(scene)

@@ -5,7 +5,7 @@ import tempfile
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from labelled_sets import SCENE, voc_xml, write, write_flat, write_image
+from labelled_sets import SCENE, voc_xml, write, write_coco_objects, write_flat, write_image
 from PIL import Image
 
 from dpm.cli import main
@@ -25,6 +25,8 @@ def test_a_sound_set_passes_and_gets_a_sheet_of_its_boxes(tmp_path, check):
     assert result.exit_code == 0
     assert "errors: 0, warnings: 0" in result.stdout
     assert "Negatives come from around the objects" in result.stdout
+    assert "keypoints:" not in result.stdout
+    assert "segmentations:" not in result.stdout
     with Image.open(result.stdout.split("contact sheet: ")[1].strip()) as sheet:
         white = (np.asarray(sheet) > 245).all(axis=2).sum()
     assert white == pytest.approx((128 / 1.3) ** 2, rel=0.15)
@@ -60,6 +62,20 @@ def test_boxes_are_measured_against_what_a_model_can_match(tmp_path):
         ["dog", 1, 1, 1, 0, 0, 0],
     ]
     assert "cat: tiny boxes in speck.jpg\ncat: odd boxes in strip.jpg" in str(report)
+
+
+def test_keypoints_and_masks_are_counted(tmp_path, check):
+    outlined = {"segmentation": [[10, 20, 50, 20, 50, 60]]}
+    points = {"keypoints": [11, 22, 2, 0, 0, 0, 33, 44, 1]}
+    lines = check(write_coco_objects(tmp_path, [outlined, outlined | points, {}])).stdout
+    assert "\nkeypoints: 2 on 1 objects (cat has 3)\nsegmentations: 2 in 1 images\n" in lines
+
+
+def test_a_damaged_mask_is_a_warning(tmp_path, check):
+    result = check(write_coco_objects(tmp_path, [{"segmentation": [[1, 2, 3]]}]))
+    assert result.exit_code == 0
+    assert f'warning: {tmp_path / "labels.json"}: the "segmentation"' in result.stdout
+    assert "usable images: 1," in result.stdout
 
 
 def test_a_set_without_boxes_fails(tmp_path, check):

@@ -18,7 +18,7 @@ from labelled_sets import (
     write_yolo,
 )
 
-from dpm.data.layouts import default_split, load_dataset
+from dpm.data.layouts import load_dataset, load_for
 from dpm.errors import DpmError
 
 WRITERS = [write_voc, write_flat, write_siblings, write_coco, write_yolo, write_imglab]
@@ -26,7 +26,7 @@ FIRST, SECOND = {"a": SCENE["a"]}, {"b": SCENE["b"]}
 
 
 def defaults(path):
-    return default_split(path, "train"), default_split(path, "test")
+    return load_for("train", path, None).split, load_for("test", path, None).split
 
 
 def edit(path, old, new):
@@ -83,6 +83,7 @@ def test_voc_splits(tmp_path):
     assert defaults(tmp_path) == ("train", "val")
     write(lists / "test.txt", "empty\n")
     assert defaults(tmp_path) == ("trainval", "test")
+    assert scene_of(load_for("test", tmp_path, "train")) == FIRST
 
 
 def test_a_set_without_splits(tmp_path):
@@ -116,7 +117,7 @@ def test_coco_is_parsed_once_and_other_json_is_passed_over(tmp_path, monkeypatch
     write(tmp_path / "results.json", '[{"image_id": 7}]')
     parsed, loads = [], json.loads
     monkeypatch.setattr(json, "loads", lambda data: parsed.append(data) or loads(data))
-    load_dataset(tmp_path, default_split(tmp_path, "train"))
+    load_for("train", tmp_path, None)
     assert len(parsed) == 1
 
 
@@ -143,7 +144,7 @@ def test_yolo_lists_outlines_and_paths_from_another_machine(tmp_path, caplog):
 
 def test_nothing_found_says_where_it_looked_and_what_it_knows(tmp_path):
     write_image(tmp_path / "a.jpg")
-    with pytest.raises(DpmError, match=r"annotations/.*train/.*VOC.*COCO.*YOLO.*imglab"):
+    with pytest.raises(DpmError, match=r"annotations/.*train/.*VOC.*COCO.*YOLO.*imglab.*LSP.*pts"):
         load_dataset(tmp_path)
     with pytest.raises(DpmError, match="absent: "):
         load_dataset(tmp_path / "absent")

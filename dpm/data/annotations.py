@@ -69,11 +69,14 @@ class Findings:
     def refuse(self, where: Path | str, error: Exception) -> None:
         self.problems.append(Problem(describe_fault(where, error), broken=True))
 
+    def note_files(self, files: Collection[Path], text: str) -> None:
+        """One note for all the files that share a fault, if any do."""
+        if files:
+            first = min(files)
+            self.note(first.parent, f"{text}: {len(files)}, first {first.name}")
+
     def note_unlabelled(self, images: Collection[Path], treatment: str) -> None:
-        if images:
-            first = min(images)
-            text = f"images with no annotation file {treatment}: {len(images)}, first {first.name}"
-            self.note(first.parent, text)
+        self.note_files(images, f"images with no annotation file {treatment}")
 
     @contextmanager
     def reading(self, where: Path | str) -> Iterator[None]:
@@ -136,8 +139,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
         return file.read()
 
 
-def read_lines(path: Path) -> list[str]:
-    return read_bytes(path, 64 * MEGABYTE).decode("utf-8-sig").splitlines()
+def read_lines(path: Path, limit: int = 64 * MEGABYTE) -> list[str]:
+    return read_bytes(path, limit).decode("utf-8-sig").splitlines()
 
 
 def listing(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -193,12 +196,21 @@ def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
         return None
 
 
-def box_around(points: np.ndarray) -> Box | None:
-    """The box of the labelled ones among (k, 2) points. None if there are none."""
-    if np.isnan(points).all():
-        return None
-    (x1, y1), (x2, y2) = np.nanmin(points, axis=0).tolist(), np.nanmax(points, axis=0).tolist()
+def box_around(points: np.ndarray) -> Box:
+    """Of (k, 2) points, of which some may be NaN."""
+    (x1, y1), (x2, y2) = np.fmin.reduce(points).tolist(), np.fmax.reduce(points).tolist()
     return x1, y1, x2, y2
+
+
+def annotations_of_points(
+    source: Path, image: Path, label: str, points: np.ndarray, findings: Findings
+) -> Iterator[Annotation]:
+    """That of an image whose one object is given by its points, or none if it has no box."""
+    x1, y1, x2, y2 = box = box_around(points)
+    if x1 < x2 and y1 < y2:
+        yield Annotation(source, image.stem, image, [LabelledBox(box, label, points=points)])
+    else:  # Without its object, the image would pass for a background.
+        findings.note(source, f"{image.name}: too few points are labelled, and it is left out")
 
 
 def from_corner_and_size(x: float, y: float, width: float, height: float) -> Box:

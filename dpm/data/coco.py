@@ -3,9 +3,13 @@
 import json
 import re
 import reprlib
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from dpm.data.annotations import (
     MEGABYTE,
@@ -13,6 +17,7 @@ from dpm.data.annotations import (
     Findings,
     LabelledBox,
     Layout,
+    box_around,
     declared_size,
     flag,
     from_corner_and_size,
@@ -22,20 +27,26 @@ from dpm.data.annotations import (
     read_bytes,
     subfolders,
 )
+from dpm.data.coco_keypoints import KeypointReader
+from dpm.data.coco_masks import pack_mask, read_masks
 
 _SIZE_LIMIT = 1024 * MEGABYTE
 _COCO_START = re.compile(r'"(images|annotations|categories|licenses)"\s*:\s*\[|"info"\s*:\s*\{')
+_BOXES, _KEYPOINTS = "instances_", "person_keypoints_"
 
 
-def find_coco(path: Path) -> Layout | None:
+def find_coco(path: Path, keypoints: bool) -> Layout | None:
+    """With `keypoints`, the files that hold them go first, and faulty points are an error."""
     if path.is_dir():
         folders = filter(None, (path, subfolders(path).get("annotations")))
         files = [file for each in folders for file in listing(each, {".json"}) if _is_coco(file)]
         # COCO itself keeps captions and keypoints beside the boxes.
-        files = [file for file in files if file.name.startswith("instances_")] or files
+        for prefix in (_KEYPOINTS, _BOXES) if keypoints else (_BOXES, _KEYPOINTS):
+            files = [file for file in files if file.name.startswith(prefix)] or files
     else:
         files = [path] if path.suffix.lower() == ".json" else []
-    return Layout.of_files("COCO JSON", {_split_name(file): file for file in files}, _read)
+    by_split = {_split_name(file): file for file in files}
+    return Layout.of_files("COCO JSON", by_split, partial(_read, keypoints))
 
 
 def _is_coco(path: Path) -> bool:
@@ -46,10 +57,10 @@ def _is_coco(path: Path) -> bool:
 
 
 def _split_name(path: Path) -> str:
-    return path.stem.removeprefix("instances_")
+    return path.stem.removeprefix(_BOXES).removeprefix(_KEYPOINTS)
 
 
-def _read(path: Path, findings: Findings) -> Iterator[Annotation]:
+def _read(needs_keypoints: bool, path: Path, findings: Findings) -> Iterator[Annotation]:
     with findings.reading(path):
         document = _parse(path)
         labels = _by_id(document, "categories", "name")
@@ -60,14 +71,21 @@ def _read(path: Path, findings: Findings) -> Iterator[Annotation]:
             key: _annotation(path, image, folders)
             for key, image in _by_id(document, "images", "file_name").items()
         }
+        keypoints, masks = KeypointReader(path, findings, needs_keypoints), defaultdict(list)
         for at, entry in enumerate(_entries(document, "annotations"), 1):
             try:
                 annotation = _referent(entry, "image_id", annotations)
-                label = _text(_referent(entry, "category_id", labels), "name")
-                annotation.objects.append(_read_object(entry, label))
+                category = _referent(entry, "category_id", labels)
+                label = _text(category, "name")
+                points = keypoints.read(entry, at, category, label)
+                mask = pack_mask(entry, at)
+                annotation.objects.append(_read_object(entry, label, points, mask is not None))
+                masks[annotation.image_id].append(mask)
             except ValueError as error:
                 findings.refuse(f"{path}: annotation number {at}", error)
-        yield from annotations.values()
+        for annotation in annotations.values():
+            annotation.masks = partial(read_masks, path, masks[annotation.image_id])
+            yield annotation
 
 
 def _parse(path: Path) -> Any:
@@ -131,10 +149,15 @@ def _annotation(path: Path, entry: dict[str, Any], folders: list[Path]) -> Annot
     return Annotation(path, image.stem, image, [], size, entry["id"])
 
 
-def _read_object(entry: dict[str, Any], label: str) -> LabelledBox:
+def _read_object(
+    entry: dict[str, Any], label: str, points: np.ndarray | None, segmented: bool
+) -> LabelledBox:
     bbox = entry.get("bbox")
-    if not isinstance(bbox, list) or len(bbox) != 4:
+    if points is not None and (not bbox or bbox == [0, 0, 0, 0]):  # Only points were drawn.
+        box = box_around(points)
+    elif isinstance(bbox, list) and len(bbox) == 4:
+        box = from_corner_and_size(*[number(value, 'a value in "bbox"') for value in bbox])
+    else:
         raise ValueError(f'"bbox" is {reprlib.repr(bbox)}, not [x, y, width, height]')
-    box = from_corner_and_size(*[number(value, 'a value in "bbox"') for value in bbox])
     difficult = flag(entry.get("iscrowd"), '"iscrowd"') or flag(entry.get("ignore"), '"ignore"')
-    return LabelledBox(box, label, difficult)
+    return LabelledBox(box, label, difficult, points, segmented)

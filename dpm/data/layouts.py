@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Callable
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,7 +12,9 @@ from dpm.data.annotations import Findings, Layout, Reader, describe_fault, subfo
 from dpm.data.coco import find_coco
 from dpm.data.dataset import Dataset
 from dpm.data.imglab import find_imglab
+from dpm.data.lsp import find_lsp
 from dpm.data.pairing import pair_with_images
+from dpm.data.pts import find_pts
 from dpm.data.voc import find_voc
 from dpm.data.yolo import find_yolo
 from dpm.errors import DpmError
@@ -57,7 +60,7 @@ def _load(path: Path, layout: Layout, split: str | None, keypoints: bool) -> Dat
     if keypoints and not dataset.skeletons:
         raise DpmError(
             f"{path}: no keypoints in {split or 'the data set'} ({layout.name}); "
-            "they are read from COCO JSON, from LSP's joints.mat and from .pts files"
+            "they are read from COCO's \"keypoints\", LSP's joints.mat and .pts files"
         )
     log = logging.getLogger("dpm")
     for problem in dataset.problems[:_MOST_WARNINGS]:
@@ -93,28 +96,37 @@ def find_layout(path: Path, keypoints: bool = False) -> Layout:
     """Looks at names and at the first bytes of files, so that nothing large is parsed twice."""
     try:
         path.stat()
-        layout = _find_here(path) or _find_in_split_folders(path)
+        layout = _find_here(path, keypoints) or _find_in_split_folders(path, keypoints)
     except OSError as error:
         raise DpmError(describe_fault(error.filename or path, error)) from error
     if layout is None:
         raise DpmError(
             f"{path}: no data set here, in annotations/ or in train/, valid/ and test/; "
             "the known layouts are a folder of VOC XML files (in Annotations/ or beside the "
-            "images), COCO JSON, YOLO text with a data.yaml, and dlib imglab XML"
+            "images), COCO JSON, YOLO text with a data.yaml, dlib imglab XML, LSP's joints.mat, "
+            "and .pts files beside the images"
         )
     return layout
 
 
-def _find_here(path: Path) -> Layout | None:
-    return find_yolo(path) or find_imglab(path) or find_voc(path) or find_coco(path)
+def _find_here(path: Path, keypoints: bool) -> Layout | None:
+    """A folder may hold its labels in several formats. The first that serves the need counts."""
+    coco = partial(find_coco, keypoints=keypoints)
+    finders: list[Callable[[Path], Layout | None]] = (
+        [find_lsp, find_pts, coco, find_yolo, find_imglab, find_voc]
+        if keypoints
+        else [find_yolo, find_imglab, find_voc, coco, find_lsp, find_pts]
+    )
+    return next(filter(None, (find(path) for find in finders)), None)
 
 
-def _find_in_split_folders(path: Path) -> Layout | None:
+def _find_in_split_folders(path: Path, keypoints: bool) -> Layout | None:
     """As Roboflow exports: a small data set in each of train/, valid/ and test/."""
     layouts = {
         folder.name: layout
         for name, folder in subfolders(path).items()
-        if _named([name], _TRAINVAL, _TRAIN, _VAL, _TEST) and (layout := _find_here(folder))
+        if _named([name], _TRAINVAL, _TRAIN, _VAL, _TEST)
+        and (layout := _find_here(folder, keypoints))
     }
     readers: dict[str | None, Reader] = {
         split: partial(layout.read, None) for split, layout in layouts.items()
@@ -126,7 +138,7 @@ def _find_in_split_folders(path: Path) -> Layout | None:
 def _named(splits: list[str], *words: str) -> str | None:
     """The split with the plainest name that holds the first word found, as val2017 holds val."""
     for word in words:
-        pattern = re.compile(rf"(?<![a-z]){word}(?![a-z])", re.IGNORECASE)
+        pattern = re.compile(rf"(?<![a-z]){word}(set)?(?![a-z])", re.IGNORECASE)
         if found := list(filter(pattern.search, splits)):
             return min(found, key=len)
     return None

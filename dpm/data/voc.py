@@ -21,6 +21,7 @@ from dpm.data.annotations import (
     subfolders,
 )
 from dpm.data.images import IMAGE_SUFFIXES
+from dpm.data.voc_masks import read_masks
 from dpm.data.xml_files import Element, parse_xml
 
 _SIZE_LIMIT = 16 * MEGABYTE
@@ -33,15 +34,15 @@ def find_voc(path: Path) -> Layout | None:
     files = next(filter(None, (listing(each, {".xml"}) for each in folders if each)), None)
     if files is None:
         return None
+    beside = subfolders(path.parent) if path.name.lower() == "annotations" else {}
     homes = [inside.get("jpegimages"), inside.get("images"), files[0].parent, path]
-    if path.name.lower() == "annotations":
-        beside = subfolders(path.parent)
-        homes += [beside.get("jpegimages"), beside.get("images")]
+    homes += [beside.get("jpegimages"), beside.get("images")]
     image_folders = [home for home in dict.fromkeys(homes) if home]
+    masks = inside.get("segmentationobject") or beside.get("segmentationobject")
 
-    readers: dict[str | None, Reader] = {None: partial(_read_all, files, image_folders)}
+    readers: dict[str | None, Reader] = {None: partial(_read_all, files, image_folders, masks)}
     for split_list in _split_lists(path / "ImageSets" / "Main"):
-        readers[split_list.stem] = partial(_read_split, split_list, files, image_folders)
+        readers[split_list.stem] = partial(_read_split, split_list, files, image_folders, masks)
     return Layout("VOC XML", readers)
 
 
@@ -52,16 +53,18 @@ def _split_lists(folder: Path) -> list[Path]:
     return [each for each in lists if not names.intersection(each.stem.rsplit("_", 1)[1:])]
 
 
-def _read_all(files: list[Path], folders: list[Path], findings: Findings) -> Iterator[Annotation]:
+def _read_all(
+    files: list[Path], folders: list[Path], masks: Path | None, findings: Findings
+) -> Iterator[Annotation]:
     images = _Images(folders)
-    yield from _read_files(files, images, findings)
+    yield from _read_files(files, images, masks, findings)
     described = {file.stem for file in files}  # If only by a broken file.
     unlabelled = [image for image in images.unclaimed() if image.stem not in described]
     findings.note_unlabelled(unlabelled, "are left out")
 
 
 def _read_split(
-    split_list: Path, files: list[Path], folders: list[Path], findings: Findings
+    split_list: Path, files: list[Path], folders: list[Path], masks: Path | None, findings: Findings
 ) -> Iterator[Annotation]:
     by_name = {file.stem: file for file in files}
     chosen = []
@@ -73,15 +76,22 @@ def _read_split(
                 chosen.append(file)
             else:
                 findings.note(split_list, f"{line!r} has no annotation file, and is left out")
-    yield from _read_files(list(dict.fromkeys(chosen)), _Images(folders), findings)
+    yield from _read_files(list(dict.fromkeys(chosen)), _Images(folders), masks, findings)
 
 
-def _read_files(files: list[Path], images: "_Images", findings: Findings) -> Iterator[Annotation]:
+def _read_files(
+    files: list[Path], images: "_Images", mask_folder: Path | None, findings: Findings
+) -> Iterator[Annotation]:
+    masks = {mask.stem: mask for mask in listing(mask_folder, {".png"})} if mask_folder else {}
     for file in files:
         with findings.reading(file):
             objects, size, image_name = _read_file(file)
-            name = file.stem
-            yield Annotation(file, name, images.claim(name, image_name), objects, size)
+            name, reader = file.stem, None
+            if name in masks:
+                objects = [each._replace(segmented=True) for each in objects]
+                reader = partial(read_masks, masks[name], [each.box for each in objects])
+            image = images.claim(name, image_name)
+            yield Annotation(file, name, image, objects, size, masks=reader)
 
 
 def _read_file(path: Path) -> tuple[list[LabelledBox], tuple[int, int] | None, str]:

@@ -87,6 +87,8 @@ class Report:
     classes: list[ClassSurvey]
     images: list[Path]
     """All that are in the samples' folders, whether usable and labelled or not."""
+    mask_counts: list[int]
+    """For each usable sample, how many of its objects have a sound mask."""
 
     @property
     def broken(self) -> int:
@@ -102,6 +104,7 @@ class Report:
         ]
         if self.classes and not backgrounds:
             heading.append("Negatives come from around the objects, and from other classes.")
+        heading += [*_keypoint_lines(dataset), *_mask_lines(self.mask_counts)]
         problems = [
             f"{'error' if problem.broken else 'warning'}: {problem.message}"
             for problem in sorted(dataset.problems, key=lambda problem: problem.broken)
@@ -117,13 +120,14 @@ class Report:
 
 
 def check_dataset(path: Path, split: str | None = None, threads: int | None = None) -> Report:
-    """Read every annotation and decode every image, going on past the broken ones."""
+    """Read every annotation and decode every image and mask, going on past the broken ones."""
     layout = find_layout(path)
     dataset = read_leniently(path, layout, split)
-    outcomes = Workers(threads).map(_reading_problem, dataset)
-    faults = list(with_progress(outcomes, "checking", len(dataset)))
-    usable = tuple(sample for sample, fault in zip(dataset, faults, strict=True) if not fault)
-    problems = [*dataset.problems, *filter(None, faults)]
+    readings = Workers(threads).map(_try_reading, dataset)
+    outcomes = list(with_progress(readings, "checking", len(dataset)))
+    usable = tuple(each.sample for each in outcomes if each.usable)
+    mask_counts = [each.masks for each in outcomes if each.usable]
+    problems = [*dataset.problems, *(each.problem for each in outcomes if each.problem)]
 
     by_label = defaultdict(list)
     for sample in usable:
@@ -138,15 +142,46 @@ def check_dataset(path: Path, split: str | None = None, threads: int | None = No
     checked = replace(dataset, samples=usable, problems=tuple(problems))
     folders = {sample.image.parent for sample in dataset}
     images = [image for folder in folders for image in listing(folder, IMAGE_SUFFIXES)]
-    return Report(checked, layout.name, layout.splits, classes, images)
+    return Report(checked, layout.name, layout.splits, classes, images, mask_counts)
 
 
-def _reading_problem(sample: Sample) -> Problem | None:
+class _Outcome(NamedTuple):
+    """Of decoding one sample."""
+
+    sample: Sample
+    masks: int = 0
+    problem: Problem | None = None
+
+    @property
+    def usable(self) -> bool:
+        return not (self.problem and self.problem.broken)
+
+
+def _try_reading(sample: Sample) -> _Outcome:
     try:
         sample.read()
     except DpmError as error:
-        return Problem(str(error), broken=True)
-    return None
+        return _Outcome(sample, problem=Problem(str(error), broken=True))
+    try:
+        return _Outcome(sample, sum(each is not None for each in sample.read_masks().objects))
+    except DpmError as error:  # Only a warning, since the boxes are still of use.
+        return _Outcome(sample, problem=Problem(str(error)))
+
+
+def _keypoint_lines(dataset: Dataset) -> list[str]:
+    points = [sample.keypoints for sample in dataset if sample.keypoints is not None]
+    if not points:
+        return []
+    counts = np.isfinite(np.concatenate(points)[..., 0]).sum(axis=1)
+    lengths = ", ".join(
+        f"{label} has {len(each.names)}" for label, each in dataset.skeletons.items()
+    )
+    return [f"keypoints: {counts.sum()} on {np.count_nonzero(counts)} objects ({lengths})"]
+
+
+def _mask_lines(counts: list[int]) -> list[str]:
+    images = np.count_nonzero(counts)
+    return [f"segmentations: {sum(counts)} in {images} images"] if images else []
 
 
 def _best_overlaps(aspects: np.ndarray) -> np.ndarray:
