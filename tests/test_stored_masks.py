@@ -48,12 +48,13 @@ def test_every_form_of_coco_mask_stays_with_its_box(tmp_path):
         np.reshape(OUTLINE, (4, 2)).tolist(),
         compressed | {"counts": compressed["counts"].decode()},
         compressed | {"counts": listed},
+        {"size": ["80", 100.0], "counts": list(map(str, listed))},
     ]
     dropped = {"bbox": [200, 0, 30, 40], "segmentation": [[0, 0, 9, 0, 9, 9]]}
     entries = [dropped, *({"segmentation": form} for form in [[], [[]], None, *forms])]
     [sample] = load_dataset(write_coco_objects(tmp_path, entries))
     assert sample.segmented
-    assert extents(sample) == [None] * 3 + [LEFT] * 6
+    assert extents(sample) == [None] * 3 + [LEFT] * 7
     objects, void = sample.read_masks()
     assert all(np.array_equal(each.full(WIDTH, HEIGHT), mask) for each in objects[3:])
     assert void is None

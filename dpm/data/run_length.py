@@ -6,6 +6,7 @@ but one, and writes each number in signed digits of five bits, the lowest first.
 """
 
 import reprlib
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,12 @@ def encode(cutout: Cutout, width: int, height: int) -> dict[str, Any]:
 
 def decode(encoded: dict[str, Any], width: int, height: int) -> Cutout:
     """Either form, as a tight cutout. Raises ValueError unless it fits an image of this size."""
-    if (size := encoded.get("size")) != [height, width]:
+    if (size := _whole_numbers(encoded, "size").tolist()) != [height, width]:
         raise ValueError(
             f'"size" is {reprlib.repr(size)}, not the image\'s height and width, {[height, width]}'
         )
     counts = encoded.get("counts")
-    runs = _expanded(counts) if isinstance(counts, str) else _listed(counts)
+    runs = _expanded(counts) if isinstance(counts, str) else _whole_numbers(encoded, "counts")
     if ((runs < 0) | (runs > width * height)).any() or runs.sum() != width * height:
         raise ValueError(f'the "counts" do not add up to {width} × {height} pixels')
     # Only the columns that the object reaches are unpacked.
@@ -80,9 +81,9 @@ def _shifts(lengths: np.ndarray) -> np.ndarray:
     return _BITS * (np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths))
 
 
-def _listed(counts: Any) -> np.ndarray:
-    if isinstance(counts, list) and all(
-        isinstance(run, int | float) and abs(run) < 2**32 and run % 1 == 0 for run in counts
-    ):
-        return np.array(counts, np.int64)
-    raise ValueError(f'"counts" is {reprlib.repr(counts)}, not run lengths')
+def _whole_numbers(encoded: dict[str, Any], key: str) -> np.ndarray:
+    with suppress(TypeError, ValueError, OverflowError):
+        numbers = np.array(encoded.get(key), float)
+        if numbers.ndim == 1 and (abs(numbers) < 2**32).all() and not (numbers % 1).any():
+            return numbers.astype(np.int64)
+    raise ValueError(f'"{key}" is {reprlib.repr(encoded.get(key))}, not a list of pixel counts')
