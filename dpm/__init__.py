@@ -1,9 +1,11 @@
 """Deformable part models: detect objects, train detectors and evaluate them on a CPU."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from dpm.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from dpm import pose
     from dpm.data.dataset import Dataset, Sample
     from dpm.data.detections import Detections
     from dpm.data.layouts import load_dataset
@@ -12,21 +14,9 @@ if TYPE_CHECKING:
     from dpm.evaluation.evaluate import evaluate
     from dpm.model.loading import load_model
     from dpm.model.star import Model
+    from dpm.pose.envelope import distance_transform
+    from dpm.training.masks import add_masks
     from dpm.training.train import train
-
-# Names load on first use, so that `import dpm` and `dpm --help` wait for no library.
-_HOMES = {
-    "Dataset": "dpm.data.dataset",
-    "Detections": "dpm.data.detections",
-    "Detector": "dpm.detection.detector",
-    "DpmError": "dpm.errors",
-    "Model": "dpm.model.star",
-    "Sample": "dpm.data.dataset",
-    "evaluate": "dpm.evaluation.evaluate",
-    "load_dataset": "dpm.data.layouts",
-    "load_model": "dpm.model.loading",
-    "train": "dpm.training.train",
-}
 
 __all__ = [
     "Dataset",
@@ -35,18 +25,30 @@ __all__ = [
     "DpmError",
     "Model",
     "Sample",
+    "add_masks",
+    "distance_transform",
     "evaluate",
     "load_dataset",
     "load_model",
+    "pose",
     "train",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'dpm' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "Dataset": "dpm.data.dataset",
+        "Detections": "dpm.data.detections",
+        "Detector": "dpm.detection.detector",
+        "DpmError": "dpm.errors",
+        "Model": "dpm.model.star",
+        "Sample": "dpm.data.dataset",
+        "add_masks": "dpm.training.masks",
+        "distance_transform": "dpm.pose.envelope",
+        "evaluate": "dpm.evaluation.evaluate",
+        "load_dataset": "dpm.data.layouts",
+        "load_model": "dpm.model.loading",
+        "pose": "dpm.pose",
+        "train": "dpm.training.train",
+    },
+)

@@ -1,11 +1,13 @@
-"""Running a detector over files, folders and videos: what `dpm detect` does."""
+"""Running a detector over files, folders and videos: what `dpm detect` and `dpm pose detect` do."""
 
 import logging
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +18,11 @@ from dpm.data.images import read_image
 from dpm.data.sources import MEDIA_SUFFIXES, Source, find_sources, refuse_overwriting
 from dpm.data.video import Frame, reading_video, writing_video
 from dpm.data.writers import Result
-from dpm.detection.detector import Detector
+from dpm.detection.base import BaseDetector
 from dpm.drawing.detections import draw_detections
 from dpm.errors import DpmError
 from dpm.files import replacing
-from dpm.model.star import FULL_RECALL_THRESHOLD
+from dpm.parallel import Workers
 from dpm.progress import with_progress
 from dpm.terminal import printable
 
@@ -31,11 +33,10 @@ log = logging.getLogger("dpm")
 class Search:
     """What to do with each image. It travels to the workers, which also read and draw."""
 
-    detector: Detector
-    threshold: float | None = None
-    min_confidence: float | None = None
-    """Given alone, it takes the place of the models' thresholds."""
-    drawings: Path | None = None
+    detector: BaseDetector
+    request: dict[str, Any]
+    """The options of `detect`."""
+    drawings: Path | None
     """The folder to draw in."""
 
     def run(self, sources: Sequence[Source]) -> Generator[Result | DpmError, None, None]:
@@ -69,8 +70,7 @@ class Search:
                 append = stack.enter_context(
                     writing_video(source.drawing(self.drawings), video.rate)
                 )
-            outcomes = self.detector.workers.map(self._search_frame, video.frames())
-            stack.callback(outcomes.close)
+            outcomes = stack.enter_context(closing(self._search_frames(video.frames())))
             title = printable(source.path.name)
             for frame, found in with_progress(outcomes, title, video.length, "frame"):
                 if self.drawings:
@@ -84,52 +84,69 @@ class Search:
             pixels = read_image(source.path)
         except DpmError as error:
             return error
-        found = self._detect(pixels, all_threads)
+        detect = self.detector.detect if all_threads else self.detector.detect_alone
+        found = replace(detect(pixels, **self.request), image=None)
         if self.drawings:
             with replacing(source.drawing(self.drawings)) as draft:
                 draw_detections(pixels, found).save(draft, quality=92, compress_level=1)
         return found
 
-    def _search_frame(self, frame: Frame) -> tuple[Frame, Detections]:
-        """The frame comes back drawn on or else empty, as it may have far to travel."""
-        found = self._detect(frame.pixels)
-        pixels = draw_detections(frame.pixels, found) if self.drawings else frame.pixels[:0]
-        return replace(frame, pixels=np.asarray(pixels)), found
+    def _search_frames(
+        self, frames: Iterator[Frame]
+    ) -> Generator[tuple[Frame, Detections], None, None]:
+        """Each frame, drawn on if that is wanted, with what was found in it."""
+        waiting: deque[Frame] = deque()
 
-    def _detect(self, pixels: np.ndarray, all_threads: bool = False) -> Detections:
-        detect = self.detector.detect if all_threads else self.detector.detect_alone
-        threshold = self.threshold
-        if threshold is None and self.min_confidence is not None:
-            threshold = FULL_RECALL_THRESHOLD
-        found = replace(detect(pixels, threshold), image=None)
-        return found[found.confidence >= (self.min_confidence or 0)]
+        def pixels() -> Iterator[np.ndarray]:
+            for frame in frames:
+                waiting.append(frame)
+                yield frame.pixels
+
+        with closing(self.detector.detect_frames(pixels(), **self.request)) as results:
+            pairs = ((waiting.popleft(), found) for found in results)
+            yield from (
+                Workers(self.detector.workers.threads).map(_drawn, pairs)
+                if self.drawings
+                else pairs
+            )
+
+
+def _drawn(pair: tuple[Frame, Detections]) -> tuple[Frame, Detections]:
+    frame, found = pair
+    return replace(frame, pixels=np.asarray(draw_detections(frame.pixels, found))), found
 
 
 def detect_files(
-    search: Search,
+    detector: BaseDetector,
     paths: Sequence[Path],
     *,
-    output_format: str = "table",
-    output: Path | None = None,
-    ground_truth: Path | None = None,
-    model_files: Sequence[Path] = (),
+    output_format: str,
+    output: Path | None,
+    ids_from: Path | None,
+    draw: Path | None,
+    model_files: Sequence[Path],
+    **request: Any,
 ) -> bool:
     """Write the results of every readable input, log the others, and say whether all were read."""
     if output and output.suffix.lower() in {*MEDIA_SUFFIXES, ".mat", ".npz"}:
         raise DpmError(f"{output}: -o takes a text file for the results; for pictures, use --draw")
+    if request.get("masks"):
+        detector.require_masks()
+        if output_format == "voc":
+            raise DpmError("the voc format has no room for masks; use coco or jsonl")
     sources, empty_folders = find_sources(paths)
     for error in empty_folders:
         log.error("%s", error)
-    labels = list(dict.fromkeys(model.label for model in search.detector.models))
-    writer = _writer(output_format, output, labels, sources, ground_truth)
-    drawings = [source.drawing(search.drawings) for source in sources] if search.drawings else []
+    labels = list(dict.fromkeys(model.label for model in detector.models))
+    writer = _writer(output_format, output, labels, sources, ids_from)
+    drawings = [source.drawing(draw) for source in sources] if draw else []
     refuse_overwriting(
         outputs=filter(None, [*writer.paths, *drawings]),
-        inputs=filter(None, [*(source.path for source in sources), *model_files, ground_truth]),
+        inputs=filter(None, [*(source.path for source in sources), *model_files, ids_from]),
     )
 
     all_read = not empty_folders
-    with writer, closing(search.run(sources)) as outcomes:
+    with writer, closing(Search(detector, request, draw).run(sources)) as outcomes:
         for outcome in outcomes:
             if isinstance(outcome, DpmError):
                 log.error("%s", outcome)

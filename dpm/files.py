@@ -1,7 +1,8 @@
-"""Writing files without losing anything."""
+"""Listing files, naming them, and writing them without losing anything."""
 
+import os
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -51,3 +52,14 @@ def file_stem(label: str) -> str:
         else letter
         for at, letter in enumerate(label)
     )
+
+
+def listing(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """The folder's files of these kinds, in order of name, without the hidden ones."""
+    # Unlike `Path.is_dir`, this test does not raise on a name that is too long.
+    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208
+    return [
+        folder / name
+        for name in names
+        if name[0] != "." and name[name.rfind(".") :].lower() in suffixes
+    ]

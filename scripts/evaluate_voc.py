@@ -51,13 +51,14 @@ def reliability(curves):
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
 @options.models
 @click.option("--split", default="test", show_default=True)
+@options.fast
 @options.jobs
 @options.scheduler
-def main(voc, out, models, split, jobs, scheduler):
+def main(voc, out, models, split, fast, jobs, scheduler):
     """Write tables and curves in the folder OUT. With no -m, the bundled models are used."""
     dataset = dpm.load_dataset(voc, split)
-    detector = dpm.Detector(models or None, jobs, scheduler=scheduler, context=False)
-    run = hashlib.sha256(pickle.dumps((detector.models, voc, split))).hexdigest()[:12]
+    detector = dpm.Detector(models or None, jobs, fast, scheduler=scheduler, context=False)
+    run = hashlib.sha256(pickle.dumps((detector.models, voc, split, fast))).hexdigest()[:12]
     pairs = []
     for start in with_progress(range(0, len(dataset), _CHUNK), "Detecting", None, "chunk"):
         if not (chunk := out / "chunks" / f"{run}-{start}.pickle").exists():

@@ -1,5 +1,7 @@
 """Random models and generated pictures, for tests that need no public data."""
 
+import json
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -62,6 +64,55 @@ def constellations(folder, count, seed, labels=("sign",)):
         objects = np.array(boxes[: len(labels)]), np.array(labels), np.zeros(len(labels), bool)
         samples.append(Sample(str(number), path, *objects))
     return Dataset(folder, tuple(samples))
+
+
+def stick_figure(rng, side):
+    """(5, 2): a head, a chest, a foot and two hands that swing, in a picture of that side."""
+    size, chest = rng.uniform(0.9, 1.1), side / 2 + rng.uniform(-8, 8, 2)
+    angles = np.radians([-90, 0, 90, 180, 0] + rng.uniform(-1, 1, 5) * (10, 0, 15, 50, 50))
+    lengths = size * np.array([30, 0, 48, 42, 42])
+    return chest + lengths[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def draw_figures(rng, figures, size):
+    picture = Image.fromarray(rng.integers(40, 90, (size[1], size[0], 3), np.uint8))
+    pen = ImageDraw.Draw(picture)
+    for _ in range(4):
+        start = rng.uniform(0, size)
+        pen.line([*start, *start + rng.uniform(-25, 25, 2)], "grey", 3)
+    for points in np.asarray(figures) - 0.5:
+        for point in points:
+            pen.line([*points[1], *point], "white", 3)
+        pen.circle(points[0].tolist(), 8, "orange")
+        for hand in points[3:]:
+            pen.circle(hand.tolist(), 4, "cyan")
+    return np.asarray(picture)
+
+
+def stick_figures(folder, count, seed):
+    """A COCO keypoint file, which is returned, and its pictures. Some points are unlabelled."""
+    rng = np.random.default_rng(seed)
+    folder.mkdir(parents=True, exist_ok=True)
+    images, annotations = [], []
+    for number in range(count):
+        points = stick_figure(rng, 140)
+        Image.fromarray(draw_figures(rng, [points], (140, 140))).save(folder / f"{number}.png")
+        labels = np.column_stack([points, np.full(5, 2)]) * (np.arange(5) != number % 20)[:, None]
+        box = [*points.min(axis=0), *np.ptp(points, axis=0)]
+        images.append({"id": number, "file_name": f"{number}.png", "width": 140, "height": 140})
+        annotations.append(
+            {
+                "image_id": number,
+                "category_id": 7,
+                "bbox": box,
+                "keypoints": labels.ravel().tolist(),
+            }
+        )
+    names = ["head", "chest", "foot", "right_hand", "left_hand"]
+    category = {"id": 7, "name": "figure", "keypoints": names}
+    content = {"images": images, "annotations": annotations, "categories": [category]}
+    (path := folder / "figures.json").write_text(json.dumps(content))
+    return path
 
 
 def write_xml(dataset):

@@ -1,5 +1,6 @@
 """Slow twins of the kernels, written from the definitions and sharing no code with them."""
 
+import itertools
 import math
 
 import numpy as np
@@ -144,11 +145,57 @@ def vote(boxes, scores, leader, voters):
     return [*np.average(boxes, axis=0, weights=weights), weights.sum()]
 
 
-def descend(examples, rows, sign, cost, floor, alpha):
+def descend(examples, rows, sign, goal, cost, floor, alpha):
     """One sweep of dual coordinate descent, with the weights worked out anew at each step."""
     alpha = alpha.copy()
     for row in rows:
         weights = np.maximum((alpha * sign) @ examples, floor)
-        step = (1 - sign[row] * weights @ examples[row]) / (examples[row] @ examples[row])
+        step = (goal[row] - sign[row] * weights @ examples[row]) / (examples[row] @ examples[row])
         alpha[row] = np.clip(alpha[row] + step, 0, cost[row])
     return alpha
+
+
+def distance_transform(cost, weights):
+    """(*shape, *shape): cost[p] plus the spring from p to q, for every q and p."""
+    places = np.moveaxis(np.indices(cost.shape), 0, -1)
+    gaps = places.reshape(*cost.shape, *[1] * cost.ndim, -1) - places
+    return cost + np.square(gaps) @ np.broadcast_to(weights, cost.ndim)
+
+
+def configurations(scores, parents, offsets, weights):
+    """Every way to place the parts, as (places, score)."""
+    for places in itertools.product(np.ndindex(scores.shape[1:]), repeat=len(scores)):
+        total = sum(own[place] for own, place in zip(scores, places, strict=True))
+        for part, parent in enumerate(parents):
+            if parent >= 0:
+                stretch = np.subtract(places[part], places[parent]) - offsets[part]
+                total -= weights[part] @ stretch**2
+        yield places, total
+
+
+def pose_score(parts, appearance, placement):
+    """Of (P, 3) x, y and type, given (P, T, rows, columns) appearance."""
+    total = parts.pairs[0, placement[0][2], 0]
+    for part, (x, y, kind) in enumerate(placement):
+        total += appearance[part, kind, y, x]
+        if part:
+            theirs = placement[parts.parents[part]]
+            dx, dy = theirs[:2] + parts.anchors[part, kind] - (x, y)
+            spring = parts.springs[part, kind] @ [dx * dx, dx, dy * dy, dy]
+            total += parts.pairs[part, kind, theirs[2]] - spring
+            total -= np.inf if max(abs(dx), abs(dy)) > 4 else 0
+    return total
+
+
+def best_pose_scores(parts, appearance, part=0):
+    """(T, rows, columns): the best score of a part and all below it, trying every placement."""
+    totals = appearance[part].astype(float)
+    for child in np.flatnonzero(parts.parents == part):
+        below = best_pose_scores(parts, appearance, child)
+        for y, x in np.ndindex(totals.shape[1:]):
+            springs = zip(below, parts.anchors[child], parts.springs[child], strict=True)
+            best = [
+                best_placement(own, x + dx, y + dy, costs)[0] for own, (dx, dy), costs in springs
+            ]
+            totals[:, y, x] += (np.array(best)[:, None] + parts.pairs[child]).max(axis=0)
+    return totals

@@ -219,7 +219,7 @@ def test_a_cluster_finds_the_same_though_a_worker_dies(model, tmp_path, monkeypa
     for number in range(4, 20):
         Image.fromarray(square(4 * number)).save(f"photos/{number}.png")
     sources, _ = find_sources([Path("photos")])
-    expected = [list(result.found) for result in Search(dpm.Detector(model)).run(sources)]
+    expected = [list(result.found) for result in Search(dpm.Detector(model), {}, None).run(sources)]
 
     monkeypatch.chdir("photos")  # The workers' working directory is not ours.
     with (
@@ -230,7 +230,7 @@ def test_a_cluster_finds_the_same_though_a_worker_dies(model, tmp_path, monkeypa
     ):
         monkeypatch.chdir(tmp_path)
         detector = dpm.Detector(model, scheduler=cluster.scheduler_address)
-        results = Search(detector, drawings=Path("out")).run(sources)
+        results = Search(detector, {}, Path("out")).run(sources)
         first = next(results)
         (holders,) = (at for key, at in client.who_has().items() if key.startswith("loads"))
         for pid in client.run(os.getpid, workers=list(holders)).values():

@@ -178,17 +178,25 @@ def test_cutting_out(rng, rows, columns, mirrored):
 
 
 @given(generators, st.integers(1, 12), st.sampled_from([16, 48]))
-def test_descent(rng, count, width):
-    cells = rng.integers(-127, 128, (count, width), np.int8)
+def test_descent(rng, count, length):
+    cells = rng.integers(-127, 128, (count, 2 * length), np.int8)
     extras = rng.normal(size=(count, 3)).astype(np.float32)
-    sign, cost = rng.choice([-1.0, 1.0], count), rng.uniform(0, 0.2, count)
+    blocks = [rng.permutation([-1, 0, length, 2 * length])[:2] for _ in range(count)]
+    places = np.int32([[*own, *3 * length + rng.permutation(5)[:3]] for own in blocks])
+    dense = np.zeros((count, 3 * length + 5))
+    for example, own, more, at in zip(dense, cells, extras, places, strict=True):
+        example[at[2:]] = more
+        for start, block in zip(at[:2], own.reshape(2, -1), strict=True):
+            if start >= 0:
+                example[start : start + length] = block / 127
+    sign, (goal, cost) = rng.choice([-1.0, 1.0], count), rng.uniform(0, [[2], [0.2]], (2, count))
     alpha, rows = cost * rng.random(count), rng.permutation(count)
-    floor = np.float32([0.05, -np.inf, 0])
-    examples = np.hstack([cells / 127, extras])
-    expected = naive.descend(examples, rows, sign, cost, [-np.inf] * width + [*floor], alpha)
+    floor = np.float32([-np.inf] * 3 * length + [0.05, -np.inf, 0, 0, -np.inf])
+    expected = naive.descend(dense, rows, sign, goal, cost, floor, alpha)
 
-    weights = np.zeros(width + 3, np.float32)
-    svm.combine(cells, extras, rows, alpha * sign, weights)
-    svm.descend(cells, extras, rows, sign, cost, floor, alpha, np.zeros(count), weights)
+    weights = np.zeros_like(floor)
+    problem = svm.Problem(cells, extras, places, sign, goal, cost, alpha, np.zeros(count))
+    svm.combine(problem, rows, weights)
+    svm.descend(problem, rows, floor, weights)
     np.testing.assert_allclose(alpha, expected, atol=1e-5)
-    np.testing.assert_allclose(weights, (alpha * sign) @ examples, atol=1e-5)
+    np.testing.assert_allclose(weights, (alpha * sign) @ dense, atol=1e-5)

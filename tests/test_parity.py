@@ -7,9 +7,8 @@ import pytest
 
 import dpm
 from dpm.data.images import read_image
-from dpm.detection.matcher import Matcher
+from dpm.detection.exact_search import ExactSearch
 from dpm.detection.scales import SizeRange
-from dpm.detection.search import search
 from dpm.detection.selection import survivors
 from dpm.features.geometry import Geometry, Level
 from dpm.features.pyramid import Features
@@ -54,10 +53,10 @@ def test_reference_case(shared, case):
     reference = json.loads((shared / "reference" / f"{case}.json").read_text())
     model = dpm.load_model(shared / "release5" / reference["model"])
     image = read_image(shared / "reference" / reference["image"])
-    threshold, matcher = reference["threshold"], Matcher(model)
+    threshold = reference["threshold"]
 
     # Rounding may move a window across the threshold, so both sides get a little slack.
-    raw = search(image, {matcher: threshold - 0.03}, SizeRange(), 1)[matcher]
+    (raw,) = ExactSearch([model], SizeRange()).find(image, [threshold - 0.03], 1)
     # Where two components all but tie, either may win, so windows pair by level and corner.
     theirs, components = column(reference["raw"], "box"), column(reference["raw"], "component")
     cell_size = (theirs[:, 2] - theirs[:, 0]) / model.root_extents[components, 0]

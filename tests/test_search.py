@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from made_up import random_image, random_model
 
 import dpm
-from dpm.detection import search
-from dpm.detection.matcher import Matcher
+from dpm.detection import tasks
+from dpm.detection.exact_search import ExactSearch
 from dpm.detection.scales import SizeRange
 from dpm.features import scaled
 from dpm.model.mirror import mirror_component
@@ -39,8 +39,7 @@ def rng():
 def test_every_window_scores_as_defined(seed, height, width, parts):
     rng = np.random.default_rng(seed)
     model, image = random_model(rng, parts=parts), random_image(rng, height, width)
-    matcher = Matcher(model)
-    found = search.search(image, {matcher: -np.inf}, SizeRange(), 1)[matcher]
+    (found,) = ExactSearch([model], SizeRange()).find(image, [-np.inf], 1)
     found = found.take(np.flatnonzero(found.cell_size == 8))
     expected = naive.star_matches(model, naive.hog(image, 8), naive.hog(image, 4), 0)
     assert sorted(map(tuple, found.root)) == sorted(expected)
@@ -55,7 +54,7 @@ def test_dividing_the_work_changes_nothing(rng, monkeypatch, options):
     model, image = random_model(rng, overlap=1.0, **options), random_image(rng, 190, 310)
     whole = dpm.Detector(model, threads=1).detect(image, 0.5)
     assert_same(whole, dpm.Detector(model, threads=3).detect(image, 0.5))
-    monkeypatch.setattr(search, "BLOCK_CELLS", 13)
+    monkeypatch.setattr(tasks, "BLOCK_CELLS", 13)
     monkeypatch.setattr(scaled, "_STRIP_PIXELS", 1000)
     assert_same(whole, dpm.Detector(model, threads=3).detect(image, 0.5))
 
@@ -74,13 +73,24 @@ def test_models_find_together_what_they_find_alone(rng):
         assert_same(alone, replace(own, parts=own.parts[:, : alone.parts.shape[1]]))
 
 
-def test_threads_can_share_a_detector(rng):
-    detector = dpm.Detector(random_model(rng), threads=2)
+@pytest.mark.parametrize("fast", [False, True])
+def test_threads_can_share_a_detector(rng, fast):
+    detector = dpm.Detector(random_model(rng), threads=2, fast=fast)
     images = [random_image(rng, 60 + 9 * i, 140 - 7 * i) for i in range(8)]
     with ThreadPoolExecutor(4) as pool:
         shared = list(pool.map(lambda image: detector.detect(image, -1), images))
     for image, found in zip(images, shared, strict=True):
         assert_same(found, detector.detect_alone(image, -1))
+
+
+def test_namesakes_keep_their_own_operating_points(rng):
+    doubtful = random_model(rng, threshold=-1, calibration=(1, -9))
+    voting = replace(doubtful, voting=True)
+    image = random_image(rng, 90, 120)
+    assert not len(dpm.Detector(voting).detect(image))
+    assert_same(
+        dpm.Detector(doubtful).detect(image), dpm.Detector([doubtful, voting]).detect(image)
+    )
 
 
 def test_a_mirrored_model_finds_the_mirrored_boxes(rng):
@@ -102,9 +112,10 @@ def test_a_mirrored_model_finds_the_mirrored_boxes(rng):
 @pytest.mark.parametrize(
     "shape", [(1, 1), (1, 300), (300, 2), (3, 3), (9, 11), (19, 400), (21, 21)]
 )
-def test_tiny_images_give_ordinary_results(rng, shape):
+@pytest.mark.parametrize("fast", [False, True])
+def test_tiny_images_give_ordinary_results(rng, shape, fast):
     models = [random_model(rng, channels=48, upsample=4), random_model(rng, extra_octave=True)]
-    found = dpm.Detector(models).detect(random_image(rng, *shape), -np.inf)
+    found = dpm.Detector(models, fast=fast).detect(random_image(rng, *shape), -np.inf)
     assert (found.xyxy.shape[1:], found.parts.shape[1:]) == ((4,), (3, 4))
     assert found.image_size == shape[::-1]
     assert ((found.xyxy >= 0) & (found.xyxy <= 2 * shape[::-1])).all()
@@ -125,17 +136,19 @@ def test_sizes_choose_the_levels(rng):
         dpm.Detector(model, min_size=4)
 
 
-def test_another_cpu_gives_the_same_results(rng, tmp_path):
+@pytest.mark.parametrize("fast", [False, True])
+def test_another_cpu_gives_the_same_results(rng, tmp_path, fast):
     model, image = random_model(rng), random_image(rng, 80, 100)
     model.save(tmp_path / "model.npz")
     np.save(tmp_path / "image.npy", image)
     program = (
-        "import dpm, numpy; found = dpm.Detector('model.npz').detect(numpy.load('image.npy'), -1);"
+        f"import dpm, numpy; detector = dpm.Detector('model.npz', fast={fast});"
+        "found = detector.detect(numpy.load('image.npy'), -1);"
         "numpy.savez('found', boxes=found.xyxy, scores=found.score)"
     )
     # The baseline of the architecture: on x86, no AVX of any width and no fused multiply-add.
     baseline = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=baseline, check=True)
-    theirs, ours = np.load(tmp_path / "found.npz"), dpm.Detector(model).detect(image, -1)
+    theirs, ours = np.load(tmp_path / "found.npz"), dpm.Detector(model, fast=fast).detect(image, -1)
     np.testing.assert_allclose(theirs["boxes"], ours.xyxy)
-    np.testing.assert_allclose(theirs["scores"], ours.score, atol=1e-3)
+    np.testing.assert_allclose(theirs["scores"], ours.score, atol=5e-3 if fast else 1e-3)

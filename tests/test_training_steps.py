@@ -9,24 +9,26 @@ from sklearn.svm import LinearSVC
 
 from dpm.data.boxes import clipped, intersection, iou
 from dpm.data.dataset import Sample
+from dpm.detection.exact_search import score_block
 from dpm.detection.matcher import Matcher
-from dpm.detection.scales import SizeRange
-from dpm.detection.search import score_block, tasks
-from dpm.features.geometry import Geometry
+from dpm.detection.scales import Ladder, SizeRange
+from dpm.detection.tasks import tasks
 from dpm.features.pyramid import Features
 from dpm.kernels.scratch import Scratch
+from dpm.kernels.svm import Problem
 from dpm.model.mirror import mirror_cells
 from dpm.parallel import Workers
+from dpm.training.cache import Examples
 from dpm.training.design import design
 from dpm.training.drift import without_drift
-from dpm.training.examples import Encoding, Examples, with_views
+from dpm.training.examples import Encoding, with_views
 from dpm.training.images import TrainingImage
 from dpm.training.negatives import Visit, hard_negatives
 from dpm.training.positives import Seeker, latent_positives
 from dpm.training.regression import with_box_prediction
 from dpm.training.roots import face_one_way
 from dpm.training.settings import Settings
-from dpm.training.solver import Problem, solve
+from dpm.training.solver import solve
 
 
 @pytest.fixture
@@ -39,6 +41,14 @@ def mirrored_model(rng, **options):
     return with_views(model, list(model.components), mirror=True)
 
 
+def every_block(image, matcher, steps):
+    for images, jobs in tasks(image, {matcher: Ladder.of(matcher.model, SizeRange())}, steps):
+        features = Features(images, matcher.channels, Scratch())
+        for scale, rect, _ in jobs:
+            for _, block in score_block(features, scale, rect, {matcher: -np.inf}):
+                yield features, scale, block
+
+
 def labelled(pixels, boxes, difficult):
     labels = np.array(["thing"] * len(boxes))
     return TrainingImage(
@@ -49,20 +59,17 @@ def labelled(pixels, boxes, difficult):
 @pytest.mark.parametrize("options", [{"channels": 48}, {"parts": 0}])
 def test_a_vector_times_the_weights_is_the_score(rng, options):
     encoding = Encoding(mirrored_model(rng, **options), mirror=True)
-    weights = rng.normal(0, 0.01, (2, encoding.width + len(encoding.floor)))
+    weights = rng.normal(0, 0.01, (2, len(encoding.floor)))
     weights[:, encoding.width : -3 : 2] = 0.03
     matcher = Matcher(encoding.decode(encoding.model, list(weights)))
     image, seen = random_image(rng, 90, 100), set()
-    for images, jobs in tasks(image, Geometry(90, 100), {matcher: -np.inf}, SizeRange(), [0, 7]):
-        features = Features(images, matcher.channels, Scratch())
-        for job in jobs:
-            for _, block in score_block(features, *job):
-                matches = matcher.trace(block, block.roots, block.scores)
-                cells, extras, component, _ = encoding.examples(matches, features, job[0], None)
-                products = np.hstack([cells / 127, extras]) * weights[component // 2]
-                # The cells are rounded to eight bits.
-                np.testing.assert_allclose(products.sum(axis=1), matches.score, atol=0.012)
-                seen |= {(job[0].bias, c) for c in component}
+    for features, scale, block in every_block(image, matcher, [0, 7]):
+        matches = matcher.trace(block, block.roots, block.scores)
+        cells, extras, _, _, component, _ = encoding.examples(matches, features, scale, None)
+        products = np.hstack([cells / 127, extras]) * weights[component // 2]
+        # The cells are rounded to eight bits.
+        np.testing.assert_allclose(products.sum(axis=1), matches.score, atol=0.012)
+        seen |= {(scale.bias, c) for c in component}
     assert {bias for bias, _ in seen} == {0, 1}
     assert {c for _, c in seen} == {0, 1, 2, 3}
 
@@ -71,8 +78,16 @@ def test_the_solver_agrees_with_scikit_learn(rng):
     sign = rng.choice([-1.0, 1.0], 400)
     cells = (rng.normal(0, 30, (400, 32)) + 6 * sign[:, None]).clip(-127, 127).astype(np.int8)
     extras, cost = np.ones((400, 1), np.float32), np.where(sign > 0, 0.6, 0.2)
-    problem = Problem(cells, extras, sign, cost, np.zeros(400), np.zeros(400))
-    weights, objective = solve(problem, np.arange(400), np.float32([-np.inf]), 1e-4, rng)
+    problem = Problem(
+        cells,
+        extras,
+        np.tile(np.int32([0, 32]), (400, 1)),
+        sign,
+        np.ones(400),
+        cost,
+        *np.zeros((2, 400)),
+    )
+    weights, objective = solve(problem, np.arange(400), np.full(33, -np.inf, np.float32), 1e-4, rng)
 
     x = np.hstack([cells / 127, extras])
     peer = LinearSVC(loss="hinge", fit_intercept=False, tol=1e-8, max_iter=10**5, random_state=0)
@@ -95,14 +110,8 @@ def test_a_positive_is_the_best_window_on_its_box(rng):
     best = -np.inf
     for component in model.components[:2]:  # The others are tall, and cannot match.
         alone = Matcher(replace(model, components=(component,)))
-        for images, jobs in tasks(
-            image.kept, Geometry(200, 220), {alone: -np.inf}, SizeRange(), range(10)
-        ):
-            features = Features(images, 32, Scratch())
-            for _, block in (scored for job in jobs for scored in score_block(features, *job)):
-                best = max(
-                    best, block.scores[iou(alone.windows(block), box) >= 0.7].max(initial=-np.inf)
-                )
+        for _, _, block in every_block(image.kept, alone, range(10)):
+            best = block.scores[iou(alone.windows(block), box) >= 0.7].max(initial=best)
     assert found["thing", 0].score == pytest.approx(best, abs=1e-4)
 
 

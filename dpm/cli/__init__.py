@@ -11,7 +11,7 @@ import click
 from dpm.errors import DpmError
 from dpm.terminal import erase_progress, printable
 
-_COMMANDS = ("detect", "train", "evaluate", "show", "check")
+_COMMANDS = ("detect", "train", "evaluate", "show", "check", "pose")
 _INTERRUPTED = 130  # What shells report after Ctrl-C.
 
 log = logging.getLogger("dpm")

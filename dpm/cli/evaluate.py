@@ -8,16 +8,14 @@ import click
 
 from dpm.cli import options
 
-_PATH = click.Path(readable=False, path_type=Path)
-
 
 @click.command()
-@click.argument("path", metavar="DATASET", type=_PATH)
+@options.dataset
 @options.models
 @click.option(
     "--results",
     metavar="FILE",
-    type=_PATH,
+    type=options.PATH,
     help="Score these detections instead of models: VOC text (or a folder of such files, one a "
     "class), COCO results JSON, or the jsonl of `dpm detect`.",
 )
@@ -36,16 +34,15 @@ _PATH = click.Path(readable=False, path_type=Path)
     show_default=True,
     help="AP as VOC2007's mean precision at 11 recalls, or as the area under the curve.",
 )
-@click.option(
-    "--plot", metavar="FILE", type=_PATH, help="Draw the precision/recall curves: .png, .svg, .pdf."
-)
+@options.figures
 @click.option(
     "--report",
     metavar="DIR",
-    type=_PATH,
+    type=options.PATH,
     help="Write DIR/index.html: curves, best thresholds, kinds of mistakes and the worst of them.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with APs as fractions.")
+@click.option("--masks", is_flag=True, help="Also judge masks, on the images that are segmented.")
+@options.fast
 @options.context
 @options.jobs
 @options.scheduler
@@ -59,6 +56,8 @@ def evaluate(
     plot: Path | None,
     report: Path | None,
     as_json: bool,
+    masks: bool,
+    fast: bool,
     context: bool,
     jobs: int | None,
     scheduler: str | None,
@@ -71,10 +70,10 @@ def evaluate(
         raise click.UsageError("give either -m MODEL or --results FILE")
 
     import dpm
-    from dpm.data.layouts import default_split
+    from dpm.data.layouts import load_for
     from dpm.evaluation.outputs import Outputs
 
-    dataset = dpm.load_dataset(path, split or default_split(path, "test"))
+    dataset = load_for("test", path, split)
     outputs = Outputs(plot, report)
     outputs.check(dataset, [results] if results else map(Path, models))
     evaluation = dpm.evaluate(
@@ -86,6 +85,8 @@ def evaluate(
         threads=jobs,
         scheduler=scheduler,
         context=context,
+        fast=fast,
+        masks=masks,
     )
     click.echo(json.dumps(evaluation.as_dict(), indent=2) if as_json else evaluation)
     outputs.save(evaluation)

@@ -1,6 +1,23 @@
 """Options that several commands share. Each passes the argument of its own name."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 import click
+
+PATH = click.Path(readable=False, path_type=Path)
+"""Unchecked, so that a bad file gets our own message, and does not stop the others."""
+ADAPTS = "  [default: from the data]"
+
+
+def _all_of(*decorators: Callable) -> Callable:
+    def decorate(command: Callable) -> Callable:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
 
 models = click.option(
     "-m",
@@ -23,6 +40,12 @@ scheduler = click.option(
     metavar="ADDRESS",
     help="Run on the Dask cluster at this address. Its workers must see the same files.",
 )
+fast = click.option(
+    "--fast",
+    is_flag=True,
+    help="Score only the promising windows. That is faster, and misses a few weak objects.",
+)
+dataset = click.argument("path", metavar="DATASET", type=PATH)
 split = click.option(
     "--split", metavar="NAME", help="The part of the data set to use, such as trainval or test."
 )
@@ -30,4 +53,88 @@ context = click.option(
     "--context/--no-context",
     default=True,
     help="Whether models that were trained as a set, and all run, rescore each other.",
+)
+figures = _all_of(
+    click.option("--plot", metavar="FILE", type=PATH, help="Draw the curves: .png, .svg or .pdf."),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON, with shares as fractions."),
+)
+training = _all_of(
+    click.option(
+        "--backgrounds", metavar="DIR", type=PATH, help="Extra photos without the objects."
+    ),
+    click.option("-C", "c", type=float, help="The SVM's cost of an error." + ADAPTS),
+    click.option(
+        "--mirror/--no-mirror", default=True, help="Turn mirroring off for text and signs."
+    ),
+    click.option(
+        "--memory", metavar="GB", default=4.0, show_default=True, help="The memory budget."
+    ),
+    click.option(
+        "--seed", default=0, show_default=True, help="The same seed gives the same model."
+    ),
+)
+detecting = _all_of(
+    click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH),
+    click.option(
+        "-t",
+        "--threshold",
+        metavar="SCORE",
+        type=float,
+        help="The lowest score to report. Scores are unbounded margins, not probabilities: lower "
+        "the threshold (to -1.1, or -2 for poses) to find more, raise it for fewer false alarms.  "
+        "[default: each model's own; see `dpm show`]",
+    ),
+    click.option(
+        "--min-confidence",
+        metavar="P",
+        type=click.FloatRange(0, 1),
+        help="The lowest confidence to report, in place of the models' own thresholds.",
+    ),
+    click.option(
+        "--overlap",
+        metavar="SHARE",
+        type=click.FloatRange(0, 1),
+        help="Drop a box when a better one of its class covers more than this share of it. "
+        "Raise it for crowds.  [default: each model's own]",
+    ),
+    click.option(
+        "--min-size",
+        metavar="PIXELS",
+        type=click.IntRange(min=1),
+        help="The smallest objects to look for, as the square root of their area. "
+        "Small values enlarge the image, which takes longer.",
+    ),
+    click.option(
+        "--max-size",
+        metavar="PIXELS",
+        type=click.IntRange(min=1),
+        help="The largest objects to look for.",
+    ),
+    click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(["table", "jsonl", "coco", "voc"]),
+        default="table",
+        show_default=True,
+        help="How to write the results.",
+    ),
+    click.option(
+        "-o",
+        "--output",
+        metavar="OUT",
+        type=PATH,
+        help="Write the results to this file; for voc with several classes, to this folder.",
+    ),
+    click.option(
+        "--ids-from",
+        metavar="FILE",
+        type=PATH,
+        help="For coco: take image and category ids from this COCO ground truth.",
+    ),
+    click.option(
+        "--draw",
+        metavar="DIR",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Save each input in this folder, with what was found drawn on it.",
+    ),
 )

@@ -1,6 +1,8 @@
 """`dpm show`."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,7 +14,7 @@ import click
     "--output",
     metavar="FILE",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Also draw its roots, parts and deformation costs: .png, .jpg, .pdf or .svg.",
+    help="Also draw its filters: .png, .jpg, .pdf or .svg.",
 )
 def show(model: str, output: Path | None) -> None:
     """Describe a model, and draw it.
@@ -20,13 +22,19 @@ def show(model: str, output: Path | None) -> None:
     MODEL is a bundled model's name, a .npz or voc-release5 .mat file, or a folder of models.
     """
     from dpm.data.sources import refuse_overwriting
-    from dpm.model.facts import describe
-    from dpm.model.loading import load_model, load_models
+    from dpm.model import facts, loading
+    from dpm.pose import facts as pose_facts
+    from dpm.pose import npz
 
-    models = [load_model(model)] if output else load_models([model])
-    click.echo("\n\n".join(map(describe, models)))
+    refuse_overwriting([output] if output else [], [Path(model)])
+    models: Sequence[Any]
+    if npz.is_pose_model(model):
+        models = [npz.load_model(model)]
+        click.echo(pose_facts.describe(*models))
+    else:
+        models = [loading.load_model(model)] if output else loading.load_models([model])
+        click.echo("\n\n".join(map(facts.describe, models)))
     if output:
         from dpm.drawing.model import save_model_picture
 
-        refuse_overwriting([output], [Path(model)])
         save_model_picture(models[0], output)

@@ -143,16 +143,6 @@ def read_lines(path: Path, limit: int = 64 * MEGABYTE) -> list[str]:
     return read_bytes(path, limit).decode("utf-8-sig").splitlines()
 
 
-def listing(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """The folder's files of these kinds, in order of name, without the hidden ones."""
-    names = sorted(entry.name for entry in os.scandir(folder)) if os.path.isdir(folder) else []
-    return [
-        folder / name
-        for name in names
-        if name[0] != "." and name[name.rfind(".") :].lower() in suffixes
-    ]
-
-
 def subfolders(folder: Path) -> dict[str, Path]:
     """By lower-case name."""
     entries = os.scandir(folder) if os.path.isdir(folder) else ()

@@ -34,3 +34,8 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Intersection over union, box by box. `iou(a[:, None], b)` gives every pair."""
     shared = intersection(first, second)
     return shared / np.maximum(areas(first) + areas(second) - shared, np.finfo(np.float32).tiny)
+
+
+def around(points: np.ndarray) -> np.ndarray:
+    """The smallest boxes around points, NaN ones aside: (..., K, 2) to (..., 4)."""
+    return np.concatenate([np.fmin.reduce(points, -2), np.fmax.reduce(points, -2)], axis=-1)

@@ -21,7 +21,6 @@ from dpm.data.annotations import (
     declared_size,
     flag,
     from_corner_and_size,
-    listing,
     locate,
     number,
     read_bytes,
@@ -29,6 +28,7 @@ from dpm.data.annotations import (
 )
 from dpm.data.coco_keypoints import KeypointReader
 from dpm.data.coco_masks import pack_mask, read_masks
+from dpm.files import listing
 
 _SIZE_LIMIT = 1024 * MEGABYTE
 _COCO_START = re.compile(r'"(images|annotations|categories|licenses)"\s*:\s*\[|"info"\s*:\s*\{')

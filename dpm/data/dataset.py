@@ -107,7 +107,24 @@ class Dataset:
         counts = Counter(label for sample in self for label in sample.labels.tolist() if label)
         return dict(sorted(counts.items()))
 
+    @property
+    def subject(self) -> str:
+        """What a table or a plot of results is about."""
+        split = f", split {self.split}" if self.split else ""
+        return f"{self.path.resolve().name}{split}, {len(self)} images"
+
     def require_class(self, label: str) -> None:
         if label not in (classes := self.classes):
             known = ", ".join(classes) or "none"
             raise DpmError(f"{self.path}: no class {label!r}; its classes are: {known}")
+
+    def posed_class(self, label: str | None) -> tuple[str, Skeleton]:
+        """A class that has keypoints, by default the only one, and its skeleton."""
+        if not self.skeletons:
+            raise DpmError(f"{self.path}: has no keypoints")
+        if label is None and len(self.skeletons) == 1:
+            return next(iter(self.skeletons.items()))
+        if label not in self.skeletons:
+            known = ", ".join(self.skeletons)
+            raise DpmError(f"{self.path}: choose one of the classes that have keypoints: {known}")
+        return label, self.skeletons[label]

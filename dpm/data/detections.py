@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from dpm.data.masks import Cutout
+from dpm.data.skeleton import Skeleton
 from dpm.errors import DpmError
 
-_COLUMNS = ("xyxy", "score", "confidence", "label", "component", "parts")
+_COLUMNS = ("xyxy", "score", "confidence", "label", "component", "parts", "keypoints", "cutouts")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Detection:
     box: tuple[float, float, float, float]
     component: int
     parts: list[list[float]]
+    keypoints: list[list[float]] | None = None
+    cutout: Cutout | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +51,20 @@ class Detections:
     """Width and height."""
     image: np.ndarray | None = field(default=None, repr=False)
     """(height, width, 3) uint8: the picture that a notebook shows the boxes on."""
+    keypoints: np.ndarray | None = field(default=None, repr=False)
+    """(n, K, 3) float64: x, y, and the share of the best poses that agree. Only for poses."""
+    skeleton: Skeleton | None = field(default=None, repr=False)
+    """The keypoints' names."""
+    cutouts: np.ndarray | None = field(default=None, repr=False)
+    """(n,) of `Cutout`: each mask within its own rectangle. Only if masks were asked for."""
 
     def __post_init__(self) -> None:
         n = len(self)
         shapes = {"xyxy": (n, 4), "parts": (n, *self.parts.shape[1:2], 4)}
-        for name in _COLUMNS:
-            shape, expected = getattr(self, name).shape, shapes.get(name, (n,))
+        if self.keypoints is not None:
+            shapes["keypoints"] = (n, *self.keypoints.shape[1:2], 3)
+        for name, column in self._columns().items():
+            shape, expected = column.shape, shapes.get(name, (n,))
             if shape != expected:
                 raise DpmError(f"with {n} scores, {name} must have shape {expected}, not {shape}")
 
@@ -60,9 +72,20 @@ class Detections:
     def joined(cls, groups: Sequence["Detections"]) -> "Detections":
         """The rows of one or more `Detections`, in order, with the first one's image."""
         columns: dict[str, Any] = {
-            name: np.concatenate([getattr(g, name) for g in groups]) for name in _COLUMNS
+            name: np.concatenate([getattr(g, name) for g in groups])
+            for name in groups[0]._columns()
         }
         return replace(groups[0], **columns)
+
+    @property
+    def mask(self) -> np.ndarray | None:
+        """(n, height, width) bool, made anew from `cutouts` at each use."""
+        if self.cutouts is None:
+            return None
+        masks = np.zeros((len(self), *self.image_size[::-1]), bool)
+        for mask, cutout in zip(masks, self.cutouts, strict=True):
+            mask[cutout.slices] = cutout.pixels
+        return masks
 
     def __len__(self) -> int:
         return len(self.score)
@@ -73,7 +96,7 @@ class Detections:
     def __getitem__(self, index: int | slice | list[int] | np.ndarray) -> Any:
         if isinstance(index, int | np.integer):
             return self._row(index)
-        return replace(self, **{name: getattr(self, name)[index] for name in _COLUMNS})
+        return replace(self, **{name: column[index] for name, column in self._columns().items()})
 
     def to_supervision(self, classes: Sequence[str] | None = None) -> Any:
         """As `supervision.Detections`. `class_id` indexes `classes`, or the sorted labels here."""
@@ -83,10 +106,14 @@ class Detections:
         classes = sorted(set(labels)) if classes is None else list(classes)
         return supervision.Detections(
             xyxy=self.xyxy,
+            mask=self.mask,
             confidence=self.confidence,
             class_id=np.array([classes.index(label) for label in labels], int),
             data={"class_name": self.label},
         )
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: column for name in _COLUMNS if (column := getattr(self, name)) is not None}
 
     def _row(self, at: int | np.integer) -> Detection:
         parts = self.parts[at]
@@ -97,6 +124,8 @@ class Detections:
             box=tuple(self.xyxy[at].tolist()),
             component=int(self.component[at]),
             parts=parts[~np.isnan(parts[:, 0])].tolist(),
+            keypoints=None if self.keypoints is None else self.keypoints[at].tolist(),
+            cutout=None if self.cutouts is None else self.cutouts[at],
         )
 
     def _repr_jpeg_(self) -> bytes | None:

@@ -6,9 +6,9 @@ from itertools import takewhile
 from operator import eq
 from pathlib import PureWindowsPath
 
-from dpm.data.annotations import listing
 from dpm.data.dataset import Dataset
 from dpm.data.images import IMAGE_SUFFIXES
+from dpm.files import listing
 
 ELSEWHERE = -1
 """The index of an image that lies beside the split's images, but is not one of them."""

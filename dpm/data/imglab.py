@@ -12,11 +12,11 @@ from dpm.data.annotations import (
     declared_size,
     flag,
     from_corner_and_size,
-    listing,
     locate,
     number,
 )
 from dpm.data.xml_files import Element, outermost_tag, parse_xml
+from dpm.files import listing
 
 _SIZE_LIMIT = 256 * MEGABYTE
 _DEFAULT_LABEL = "object"

@@ -44,11 +44,6 @@ def load_for(
     return _load(Path(path), layout, split or _usual_split(layout.splits, purpose), keypoints)
 
 
-def default_split(path: str | PathLike[str], purpose: Purpose) -> str | None:
-    """The split to train or to evaluate on. None if the data set has no such split."""
-    return _usual_split(find_layout(Path(path)).splits, purpose)
-
-
 def _load(path: Path, layout: Layout, split: str | None, keypoints: bool) -> Dataset:
     dataset = read_leniently(path, layout, split)
     if broken := [problem for problem in dataset.problems if problem.broken]:

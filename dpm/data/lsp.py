@@ -16,13 +16,13 @@ from dpm.data.annotations import (
     Reader,
     annotations_of_points,
     describe_fault,
-    listing,
     read_bytes,
     subfolders,
 )
 from dpm.data.images import IMAGE_SUFFIXES
 from dpm.data.skeleton import LSP
 from dpm.errors import DpmError
+from dpm.files import listing
 
 _SIZE_LIMIT = 64 * MEGABYTE
 _MOST_PEOPLE = 100_000

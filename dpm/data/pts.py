@@ -14,12 +14,12 @@ from dpm.data.annotations import (
     Findings,
     Layout,
     annotations_of_points,
-    listing,
     number,
     read_lines,
 )
 from dpm.data.images import IMAGE_SUFFIXES
 from dpm.data.skeleton import Skeleton
+from dpm.files import listing
 
 _SIZE_LIMIT = MEGABYTE
 _FACE_POINTS = 68

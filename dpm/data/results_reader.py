@@ -11,12 +11,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from dpm.data.annotations import describe_fault, listing, number
+from dpm.data.annotations import describe_fault, number
 from dpm.data.boxes import sizes
 from dpm.data.dataset import Dataset
 from dpm.data.image_finder import ELSEWHERE, ImageFinder, as_number
 from dpm.errors import DpmError
-from dpm.files import file_stem
+from dpm.files import file_stem, listing
 
 _TEXT_FIELDS = ("image_id", "score", "xmin", "ymin", "xmax", "ymax")
 _TEXT_ROW = np.dtype([("image", object), ("numbers", float, 5)])

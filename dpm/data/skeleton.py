@@ -1,6 +1,10 @@
 """The keypoints that a class of objects has."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
+
+_SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])|^[lr](?=(?-i:[A-Z]))", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,21 @@ class Skeleton:
     def numbered(cls, count: int) -> "Skeleton":
         """For points that have no names."""
         return cls(tuple(str(at) for at in range(1, count + 1)))
+
+    @cached_property
+    def sides(self) -> list[str]:
+        """Each point's "l", "r" or "", from names such as "left_hip", "L Hip" or "hipLeft"."""
+        return [side[0][0].lower() if (side := _SIDE.search(name)) else "" for name in self.names]
+
+    @cached_property
+    def keys(self) -> list[tuple[str, str]]:
+        """Each point's side, and the other letters and digits of its name in lower case."""
+        rests = (re.sub(r"[\W_]", "", _SIDE.sub("", name, 1)).lower() for name in self.names)
+        return list(zip(self.sides, rests, strict=True))
+
+    def find(self, side: str, rest: str) -> int | None:
+        """The point that has this key."""
+        return self.keys.index((side, rest)) if (side, rest) in self.keys else None
 
 
 LSP = Skeleton(

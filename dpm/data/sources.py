@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
 
-from dpm.data.annotations import listing
 from dpm.data.images import IMAGE_SUFFIXES
 from dpm.data.video import VIDEO_SUFFIXES
 from dpm.errors import DpmError
+from dpm.files import listing
 
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 

@@ -15,7 +15,6 @@ from dpm.data.annotations import (
     Reader,
     declared_size,
     flag,
-    listing,
     number,
     read_lines,
     subfolders,
@@ -23,6 +22,7 @@ from dpm.data.annotations import (
 from dpm.data.images import IMAGE_SUFFIXES
 from dpm.data.voc_masks import read_masks
 from dpm.data.xml_files import Element, parse_xml
+from dpm.files import listing
 
 _SIZE_LIMIT = 16 * MEGABYTE
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")

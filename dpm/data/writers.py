@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TextIO
+from typing import Any, Self, TextIO
 
+import numpy as np
+
+from dpm.data import run_length
 from dpm.data.coco_ids import CocoIds
-from dpm.data.detections import Detections
+from dpm.data.detections import Detection, Detections
 from dpm.data.sources import Source
 from dpm.errors import DpmError
 from dpm.files import class_files
@@ -82,11 +85,17 @@ class TableWriter(Writer):
 
     def write(self, result: Result) -> None:
         image = printable(f"{result.source.path}{result.frame_tag}")
-        cells = [
-            (printable(d.label), f"{d.confidence:.2f}", f"{d.score:.2f}", *map(round, d.box))
-            for d in result.found
-        ]
-        rows = [self._row(*row, image) for row in cells or [("-",) * 7]]
+        rows = []
+        for found in result.found:
+            figures = f"{found.confidence:.2f}", f"{found.score:.2f}", *map(round, found.box)
+            rows.append(self._row(printable(found.label), *figures, image))
+            if found.keypoints and result.found.skeleton:
+                names = map(printable, result.found.skeleton.names)
+                rows += [
+                    f"  {name:<18} {x:7.1f} {y:7.1f}\n"
+                    for name, (x, y, _) in zip(names, found.keypoints, strict=True)
+                ]
+        rows = rows or [self._row(*"-" * 7, image)]
         self._emit(self._header + "".join(rows))
         self._header = ""
 
@@ -99,7 +108,7 @@ class JsonLinesWriter(Writer):
             **({} if result.frame is None else {"frame": result.frame, "time": result.time}),
             "width": width,
             "height": height,
-            "detections": [vars(detection) for detection in result.found],
+            "detections": [_as_json(each, width, height) for each in result.found],
         }
         self._emit(json.dumps(line) + "\n")
 
@@ -117,13 +126,19 @@ class CocoWriter(Writer):
         text = "" if self._opened else "["
         for detection in result.found:
             x1, y1, x2, y2 = detection.box
-            entry = {
+            entry: dict[str, Any] = {
                 "image_id": self._ids.images.get(result.name, result.name),
                 "category_id": self._ids.categories[detection.label],
                 "category_name": detection.label,
                 "bbox": [round(value, _PIXEL_DIGITS) for value in (x1, y1, x2 - x1, y2 - y1)],
                 "score": detection.confidence,
             }
+            if detection.keypoints is not None:
+                entry["keypoints"] = np.round(detection.keypoints, _PIXEL_DIGITS).ravel().tolist()
+            if detection.cutout is not None:
+                entry["segmentation"] = run_length.encode(
+                    detection.cutout, *result.found.image_size
+                )
             text += self._separator + json.dumps(entry)
             self._separator = ",\n"
         self._emit(text)
@@ -161,6 +176,13 @@ class VocWriter(Writer):
             )
         for number, label in enumerate(self._labels):
             self._emit("".join(lines[label]), to=number)
+
+
+def _as_json(detection: Detection, width: int, height: int) -> dict[str, Any]:
+    fields = {name: value for name, value in vars(detection).items() if value is not None}
+    if (cutout := fields.pop("cutout", None)) is not None:
+        fields |= {"area": cutout.area, "segmentation": run_length.encode(cutout, width, height)}
+    return fields
 
 
 @contextmanager

@@ -18,7 +18,6 @@ from dpm.data.annotations import (
     Reader,
     describe_fault,
     from_corner_and_size,
-    listing,
     locate,
     number,
     read_bytes,
@@ -26,6 +25,7 @@ from dpm.data.annotations import (
 )
 from dpm.data.images import IMAGE_SUFFIXES
 from dpm.errors import DpmError
+from dpm.files import listing
 
 _SIZE_LIMIT = MEGABYTE
 _SUFFIXES = (".yaml", ".yml")

@@ -6,8 +6,8 @@ import numpy as np
 
 from dpm.detection.footprint import WindowLimits
 from dpm.detection.matches import Matches
+from dpm.features.channels import blank_cell
 from dpm.features.geometry import cells_to_pixels
-from dpm.features.pyramid import blank_cell
 from dpm.kernels.correlation import transform_filters
 from dpm.kernels.deformation import place_parts, shift_costs
 from dpm.kernels.star import Filters, Footprint, Workspace, block_scorer
@@ -48,13 +48,12 @@ class Matcher:
                 for x in range(0, columns, PART_SIZE):
                     pieces.append(root[y : y + PART_SIZE, x : x + PART_SIZE])
                     offsets.append((index, x, y))
-        self.roots = self._filters(np.array(pieces), np.array(offsets))
+        self.roots = Filters(*prepared(np.array(pieces), self.channels), np.array(offsets))
 
-        self.part_count = len(components[0].parts)
         halves, odd = np.divmod(np.concatenate([c.anchors for c in components]) + 1, 2)
-        owners = np.arange(len(components)).repeat(self.part_count)
+        owners = np.arange(len(components)).repeat(model.part_count)
         parts = np.concatenate([c.parts for c in components])
-        self.parts = self._filters(parts, np.column_stack([owners, halves]))
+        self.parts = Filters(*prepared(parts, self.channels), np.column_stack([owners, halves]))
         self._costs = shift_costs(np.concatenate([c.deformation for c in components]), odd)
         self._unreachable = np.full((len(self._costs), LANES), -np.inf, np.float32)
         self.sizes = len(components), len(self.roots.in_padding), len(self._costs)
@@ -86,7 +85,7 @@ class Matcher:
 
     def trace(self, block: ScoredBlock, roots: np.ndarray, scores: np.ndarray) -> Matches:
         """Find where the parts of some of a block's windows lie."""
-        parts = np.empty((len(roots), self.part_count, 2), np.int32)
+        parts = np.empty((len(roots), self.model.part_count, 2), np.int32)
         _, _, responses, extent = block.space.parts
         place_parts(responses, extent, self._costs, self.parts.offsets, roots, parts)
         # A large photo has millions of matches, so their cells take as few bytes as they can.
@@ -95,8 +94,9 @@ class Matcher:
         cell_size = np.full(len(roots), block.cell_size)
         return Matches(scores.copy(), roots[:, 0], roots[:, 1:], parts, cell_size)
 
-    def _filters(self, weights: np.ndarray, offsets: np.ndarray) -> Filters:
-        weights = np.pad(weights, [(0, 0)] * 3 + [(0, self.channels - weights.shape[3])])
-        blank = weights.sum(axis=(1, 2)) @ blank_cell(self.channels)
-        in_padding = np.pad(blank, (0, -len(blank) % LANES)).reshape(-1, LANES)
-        return Filters(transform_filters(weights), in_padding, offsets.astype(np.int64, order="C"))
+
+def prepared(weights: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
+    """(count, 6, 6, channels or fewer) filters, transformed, and their responses to padding."""
+    weights = np.pad(weights, [(0, 0)] * 3 + [(0, channels - weights.shape[3])])
+    blank = weights.sum(axis=(1, 2)) @ blank_cell(channels)
+    return transform_filters(weights), np.pad(blank, (0, -len(blank) % LANES)).reshape(-1, LANES)

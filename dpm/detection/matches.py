@@ -24,16 +24,19 @@ class Matches(NamedTuple):
     """(n,) float64: the image pixels that a root cell spans."""
 
     @classmethod
-    def joined(cls, model: Model, groups: Sequence["Matches"]) -> "Matches":
-        """All of them, best first, in an order that does not depend on the groups'."""
+    def joined(cls, parts: int, groups: Sequence["Matches"]) -> "Matches":
+        """The rows of any number of groups, whose matches have that many parts."""
         if not groups:
-            cells = np.empty((0, len(model.components[0].parts) + 1, 2), np.int64)
+            cells = np.empty((0, parts + 1, 2), np.int64)
             return cls(
                 np.empty(0, np.float32), cells[:, 0, 0], cells[:, 0], cells[:, 1:], np.empty(0)
             )
-        every = cls(*map(np.concatenate, zip(*groups, strict=True)))
-        x, y = every.root.T.astype(np.int64)
-        return every.take(np.lexsort((y * (1 << 32) + x, every.cell_size, -every.score)))
+        return cls(*map(np.concatenate, zip(*groups, strict=True)))
+
+    def ranking(self) -> np.ndarray:
+        """The rows, best first, in an order that does not depend on theirs."""
+        x, y = self.root.T.astype(np.int64)
+        return np.lexsort((y * (1 << 32) + x, self.cell_size, -self.score))
 
     def take(self, rows: np.ndarray) -> "Matches":
         return Matches(*(column.take(rows, axis=0) for column in self))

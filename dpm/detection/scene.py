@@ -5,9 +5,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from dpm.blas import one_blas_thread
-from dpm.features.geometry import CELL, Geometry, Level
-from dpm.features.pyramid import Features
-from dpm.features.scaled import ScaledImages
+from dpm.features.geometry import CELL, Level
+from dpm.features.pyramid import at_own_size
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.model.context import PATCH_CELLS, REGIONS, Codebook
 
@@ -21,13 +20,12 @@ def patches(image: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
     height, width, _ = image.shape
     size = np.clip(np.array([width, height]) * (_AREA / (width * height)) ** 0.5, *_SIDES)
     resized = Image.fromarray(image).resize(size.round().astype(int).tolist(), Image.Resampling.BOX)
-    geometry, found, thirds = Geometry(resized.height, resized.width), [], []
+    found, thirds = [], []
     with borrowed_scratch() as scratch:
-        images = ScaledImages(np.asarray(resized), geometry, 0, shared=False)
-        features = Features(images, channels, scratch)
+        features = at_own_size(np.asarray(resized), channels, scratch)
         for cell, stride in ((CELL // 2, 2), (CELL, 1)):
-            whole = geometry.cells(level := Level(0, 0, cell))
-            values, rect = features.cells(level, whole)
+            whole = features.geometry.cells(level := Level(0, 0, cell))
+            values, rect = features.cells(level)
             patch = (PATCH_CELLS, PATCH_CELLS, channels)
             grid = sliding_window_view(values[whole.within(rect).slices], patch)[::stride, ::stride]
             rows, columns = grid.shape[:2]

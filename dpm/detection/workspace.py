@@ -25,8 +25,8 @@ def workspace(features: Features, scale: Scale, areas: Mapping[Matcher, Footprin
     components, root_planes, part_planes = map(max, zip(*(m.sizes for m in areas), strict=True))
     shared = len(areas) > 1
     if part_planes:
-        parts = _responses(features, scale.parts, part_reads, part_planes, shared, "parts")
-    roots = _responses(features, scale.roots, root_reads, root_planes, shared, "roots")
+        parts = room_for_responses(features, scale.parts, part_reads, part_planes, shared, "parts")
+    roots = room_for_responses(features, scale.roots, root_reads, root_planes, shared, "roots")
     if not part_planes:
         parts = roots._replace(tiles=roots.tiles._replace(down=0))
 
@@ -42,9 +42,10 @@ def workspace(features: Features, scale: Scale, areas: Mapping[Matcher, Footprin
     )
 
 
-def _responses(
+def room_for_responses(
     features: Features, level: Level, reads: Rect, planes: int, shared: bool, name: str
 ) -> Responses:
+    """The features that the placements in `reads` need, cut into tiles. `name` is for scratch."""
     down, across, computed, inputs, extent = _tiling(features.geometry.cells(level), reads)
     cells, rect = features.cells(level, inputs)
     array = features.scratch.array

@@ -17,7 +17,7 @@ from dpm.files import replacing
 from dpm.terminal import printable
 
 _MOST_COLUMNS = 5
-_DOTS_PER_INCH = 130
+DOTS_PER_INCH = 130
 
 
 def plot_format(path: Path) -> str:
@@ -33,12 +33,18 @@ def save_curves(evaluation: Evaluation, path: Path) -> None:
     columns = min(len(evaluation.classes), _MOST_COLUMNS)
     rows = math.ceil(len(evaluation.classes) / columns)
     size = (max(3 * columns, 5), max(2.8 * rows, 4) + 0.6)
-    figure = Figure(size, _DOTS_PER_INCH, layout="constrained")
-    figure.suptitle(f"{printable(evaluation.subject)}\n{evaluation.measure}", parse_math=False)
+    figure = Figure(size, DOTS_PER_INCH, layout="constrained")
+    figure.suptitle(
+        f"{printable(evaluation.dataset.subject)}\n{evaluation.measure}", parse_math=False
+    )
     for at, (label, each) in enumerate(evaluation.classes.items(), 1):
         axes = figure.add_subplot(rows, columns, at)
         axes.set_title(f"{printable(label)}: AP {100 * each.ap:.1f}", parse_math=False)
         _draw(axes, each.curve)
+    save_figure(figure, path)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
     with replacing(path) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(draft, format=plot_format(path))
@@ -46,7 +52,7 @@ def save_curves(evaluation: Evaluation, path: Path) -> None:
 
 def save_curve(curve: Curve, marked: OperatingPoint | None, file: IO[bytes]) -> None:
     """Plot one curve as a PNG, with a dot on an operating point."""
-    figure = Figure((4, 3.4), _DOTS_PER_INCH, layout="constrained")
+    figure = Figure((4, 3.4), DOTS_PER_INCH, layout="constrained")
     axes = figure.add_subplot()
     _draw(axes, curve)
     if marked:

@@ -1,4 +1,4 @@
-"""Boxes, parts and labels on a picture."""
+"""Boxes and labels on a picture, with their parts, masks or keypoints."""
 
 import io
 import zlib
@@ -10,12 +10,17 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from dpm.data.detections import Detection, Detections
+from dpm.data.masks import Cutout
+from dpm.data.skeleton import Skeleton
 from dpm.terminal import printable
 
 _HUES = (*range(205), *range(285, 360))  # Deep blues are too dark.
 _PART_OPACITY = 150  # Of 255, so that the object shows through.
 _PIXELS_PER_STROKE = 600  # Lines and text grow with the picture, to read well at screen size.
 _PREVIEW_SIDE = 1024
+_MASK_OPACITY = 110
+_SIDE_COLOURS = {"l": "#33ccff", "r": "#ff8833", "": "#eeff55"}
+_MANY_POINTS = 30
 
 
 def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
@@ -25,9 +30,18 @@ def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
     stroke = max(1, round(max(picture.size) / _PIXELS_PER_STROKE))
     detections = list(found)[::-1]
     for detection in detections:
-        for part in detection.parts:
-            _outline(pen, part, (*_colour(detection), _PART_OPACITY), stroke)
-        _outline(pen, list(detection.box), _colour(detection), 3 * stroke)
+        if detection.cutout is not None:
+            _tint(picture, detection.cutout, _colour(detection), stroke)
+    for detection in detections:
+        if detection.keypoints and found.skeleton:
+            _outline(pen, list(detection.box), _colour(detection), stroke)
+            _stick_figure(pen, detection.keypoints, found.skeleton, stroke)
+        elif detection.cutout is not None:
+            _outline(pen, list(detection.box), _colour(detection), stroke)
+        else:
+            for part in detection.parts:
+                _outline(pen, part, (*_colour(detection), _PART_OPACITY), stroke)
+            _outline(pen, list(detection.box), _colour(detection), 3 * stroke)
     for detection in detections:
         _caption(pen, detection, stroke, picture.width)
     return picture
@@ -52,6 +66,28 @@ def _outline(pen: ImageDraw.ImageDraw, box: list[float], colour: tuple, stroke: 
     x1, y1, x2, y2 = map(round, box)
     # Pillow's rectangles include their last row and column.
     pen.rectangle((x1, y1, max(x1, x2 - 1), max(y1, y2 - 1)), outline=colour, width=stroke)
+
+
+def _tint(picture: Image.Image, cutout: Cutout, colour: tuple, stroke: int) -> None:
+    """See-through, with a solid rim that tells touching objects apart."""
+    if cutout.pixels.size:
+        padded, near, far = np.pad(cutout.pixels, stroke), slice(stroke, -stroke), 2 * stroke
+        inner = padded[:-far, near] & padded[far:, near] & padded[near, :-far] & padded[near, far:]
+        opacity = cutout.pixels * np.where(inner, np.uint8(_MASK_OPACITY), np.uint8(255))
+        picture.paste(colour, cutout.box, Image.fromarray(opacity))
+
+
+def _stick_figure(
+    pen: ImageDraw.ImageDraw, points: list[list[float]], skeleton: Skeleton, stroke: int
+) -> None:
+    colours = [_SIDE_COLOURS[side] for side in skeleton.sides]
+    # A face's many points are close together, and need a finer pen.
+    width = stroke if len(points) > _MANY_POINTS else 2 * stroke
+    for a, b in skeleton.edges:
+        colour = colours[a] if skeleton.sides[a] else colours[b]
+        pen.line([*points[a][:2], *points[b][:2]], colour, width)
+    for (x, y, _), colour in zip(points, colours, strict=True):
+        pen.circle((x - 0.5, y - 0.5), 1.5 * width, colour)
 
 
 def _caption(pen: ImageDraw.ImageDraw, detection: Detection, stroke: int, width: int) -> None:

@@ -10,8 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from dpm.errors import DpmError
+from dpm.features.channels import typical_cell
 from dpm.files import replacing
 from dpm.model.star import PART_SIZE, Component, Model
+from dpm.pose.model import PoseModel
 from dpm.terminal import printable
 
 _ORIENTATIONS = 9
@@ -21,20 +23,53 @@ _WHITE_COST = 0.5
 _FILE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
-def model_png(model: Model) -> bytes:
+def model_png(model: Model | PoseModel) -> bytes:
     buffer = io.BytesIO()
     _figure(model).savefig(buffer, format="png")
     return buffer.getvalue()
 
 
-def save_model_picture(model: Model, path: Path) -> None:
+def save_model_picture(model: Model | PoseModel, path: Path) -> None:
     if path.suffix.lower() not in _FILE_SUFFIXES:
         raise DpmError(f"{path}: the picture's name must end in {', '.join(_FILE_SUFFIXES)}")
     with replacing(path) as draft:
         _figure(model).savefig(draft)
 
 
-def _figure(model: Model) -> Figure:
+def _figure(model: Model | PoseModel) -> Figure:
+    return _star_figure(model) if isinstance(model, Model) else _tree_figure(model)
+
+
+def _tree_figure(model: PoseModel) -> Figure:
+    """A panel for each type of the root: the pose that the pairs of types favour below it."""
+    parts = model.parts
+    count, types, _ = parts.anchors.shape
+    columns = min(types, 4)
+    figure = Figure((3 * columns, 4 * -(-types // columns)), dpi=110, layout="constrained")
+    figure.suptitle(printable(model.label), parse_math=False)
+    typical = (
+        parts.pairs + (parts.filters.sum(axis=(2, 3)) @ typical_cell(model.channels))[..., None]
+    )
+    for first in range(types):
+        axes = figure.add_subplot(-(-types // columns), columns, first + 1)
+        kinds, places = np.full(count, first), np.zeros((count, 2))
+        for part, parent in enumerate(parts.parents[1:], 1):
+            kinds[part] = typical[part, :, kinds[parent]].argmax()
+            places[part] = places[parent] + parts.anchors[part, kinds[part]]
+        strengths = np.array(
+            [_edge_strengths(each) for each in parts.filters[np.arange(count), kinds]]
+        )
+        for own, place in zip(strengths / strengths.max(), places, strict=True):
+            axes.add_collection(_strokes(own, tuple(place - PART_SIZE / 2), cell=1))
+        springs = np.stack([places[1:], places[parts.parents[1:]]], axis=1)
+        axes.add_collection(LineCollection(list(springs), colors="tab:orange"))
+        axes.plot(*places[parts.keypoints].T, ".", color="tab:orange")
+        axes.set(aspect="equal", facecolor="black", xticks=[], yticks=[])
+        axes.invert_yaxis()
+    return figure
+
+
+def _star_figure(model: Model) -> Figure:
     """A column per component, all at one scale. Coordinates are root cells, y downwards."""
     columns, rows = model.root_extents.T
     inches_per_cell = _PANEL_INCHES / max(rows.max(), columns.max())

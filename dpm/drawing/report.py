@@ -46,9 +46,9 @@ def save_report(evaluation: Evaluation, path: Path) -> None:
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
-<title>Evaluation of {_text(evaluation.subject)}</title>
+<title>Evaluation of {_text(evaluation.dataset.subject)}</title>
 <style>{_STYLE}</style>
-<h1>{_text(evaluation.subject)}</h1>
+<h1>{_text(evaluation.dataset.subject)}</h1>
 <p>{evaluation.measure}, and COCO AP at IoU 0.5:0.95, in per cent.</p>
 {"".join(f'<p class="note">{_text(note)}</p>' for note in evaluation.notes)}
 {_table(evaluation.rows())}

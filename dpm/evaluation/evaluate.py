@@ -3,9 +3,10 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from dpm.data.dataset import Dataset
 from dpm.data.results_reader import Results, read_results
 from dpm.errors import DpmError
 from dpm.evaluation.curve import Rule
+from dpm.evaluation.masks import MaskTally
 from dpm.evaluation.summary import ClassEvaluation, Evaluation
 from dpm.model.loading import ModelSource, load_models
-from dpm.model.star import FULL_RECALL_THRESHOLD, Model
+from dpm.model.star import FULL_RECALL_THRESHOLD
 from dpm.progress import with_progress
 
 if TYPE_CHECKING:
@@ -33,20 +35,22 @@ def evaluate(
     results: str | PathLike[str] | None = None,
     classes: str | Sequence[str] = (),
     rule: Rule = "11-point",
-    threads: int | None = None,
-    scheduler: str | None = None,
-    context: bool = True,
+    masks: bool = False,
+    **search: Any,
 ) -> Evaluation:
     """Measure average precision by the rules of the PASCAL VOC development kit.
 
     Give `models`, or None and `results`: a file of detections, or a folder with a text file per
     class. `classes` chooses among theirs; by default, all that the data set has are evaluated.
-    `threads`, `scheduler` and `context` are the `Detector`'s, unless `models` is one already.
+    With `masks`, those are judged too, and only the segmented images are used. Other options,
+    such as `threads`, `fast` and `context`, are the `Detector`'s, unless `models` is one already.
     """
     if (models is None) == (results is None):
         raise DpmError("give either models or results to evaluate")
     if rule not in get_args(Rule):
         raise DpmError(f"no rule {rule!r}; use {' or '.join(get_args(Rule))}")
+    if masks:
+        dataset = _segmented(dataset, results)
     wanted = [classes] if isinstance(classes, str) else list(dict.fromkeys(classes))
     for label in wanted:
         dataset.require_class(label)
@@ -57,16 +61,25 @@ def evaluate(
         notes.append(text)
 
     unreadable: list[str] = []
+    tally = None
     if results is not None:
         found = read_results(Path(results), dataset, wanted)
         labels = _applicable(found, dataset, note)
     else:
-        detector, labels = _prepare_detector(
-            models, dataset, wanted, note, threads, scheduler, context
-        )
-        found, unreadable = _detect(detector, labels, dataset, note)
+        detector, labels = _prepare_detector(models, dataset, wanted, note, search)
+        tally = MaskTally(labels) if masks else None
+        found, unreadable = _detect(detector, labels, dataset, note, tally)
     evaluated = {label: ClassEvaluation.of(label, found[label], dataset, rule) for label in labels}
-    return Evaluation(dataset, rule, evaluated, tuple(unreadable), tuple(notes))
+    scores = tally.scores(rule) if tally else None
+    return Evaluation(dataset, rule, evaluated, tuple(unreadable), tuple(notes), scores)
+
+
+def _segmented(dataset: Dataset, results: object) -> Dataset:
+    if results is not None:
+        raise DpmError(f"{results}: masks are judged from models, not from a results file")
+    if not (samples := tuple(sample for sample in dataset if sample.segmented)):
+        raise DpmError(f"{dataset.path}: no segmentations in {dataset.split or 'the data set'}")
+    return replace(dataset, samples=samples)
 
 
 def _prepare_detector(
@@ -74,9 +87,7 @@ def _prepare_detector(
     dataset: Dataset,
     wanted: Sequence[str],
     note: Note,
-    threads: int | None,
-    scheduler: str | None,
-    context: bool,
+    search: dict[str, Any],
 ) -> tuple["Detector", list[str]]:
     """A detector of the models that can be judged on the data set, and their classes."""
     from dpm.detection.context import complete_sets
@@ -90,14 +101,16 @@ def _prepare_detector(
     if shared := [label for label in labels if offered[label] > 1]:
         raise DpmError(f"several models find {shared[0]!r}; evaluate them one at a time")
     chosen = [model for model in loaded if model.label in labels]
-    _note_training_images(chosen, dataset, note)
+    note_training_images(chosen, dataset, note)
     if isinstance(models, Detector):
         return models, labels
     # A set's other models still have a say in its context.
-    helping = [s for s in complete_sets(loaded) if context and set(s) & set(labels)]
+    helping = [
+        s for s in complete_sets(loaded) if search.get("context", True) and set(s) & set(labels)
+    ]
     needed = set(labels).union(*helping)
     running = [model for model in loaded if model.label in needed]
-    return Detector(running, threads, scheduler=scheduler, context=context), labels
+    return Detector(running, **search), labels
 
 
 def _applicable(offered: Iterable[str], dataset: Dataset, note: Note) -> list[str]:
@@ -113,29 +126,31 @@ def _applicable(offered: Iterable[str], dataset: Dataset, note: Note) -> list[st
     return labels
 
 
-def _note_training_images(models: list[Model], dataset: Dataset, note: Note) -> None:
+def note_training_images(models: Sequence[Any], dataset: Dataset, note: Note) -> None:
     fingerprints = [sample.fingerprint for sample in dataset]
     for model in models:
         trained_on = set(model.training.get("images", ()))
         if seen := sum(fingerprint in trained_on for fingerprint in fingerprints):
             note(
                 f"the {model.label} model was trained on {seen} of these {len(dataset)} images, "
-                "so its AP here flatters it"
+                "so these figures flatter it"
             )
 
 
 def _detect(
-    detector: "Detector", labels: list[str], dataset: Dataset, note: Note
+    detector: "Detector", labels: list[str], dataset: Dataset, note: Note, tally: MaskTally | None
 ) -> tuple[dict[str, Results], list[str]]:
     """Each class's detections at full recall, and the names of the unreadable images."""
     pieces = {label: [Results.empty()] for label in labels}
     unreadable = []
-    outcomes = detector.detect_each(dataset.samples, FULL_RECALL_THRESHOLD)
+    outcomes = detector.detect_each(dataset.samples, FULL_RECALL_THRESHOLD, masks=bool(tally))
     for at, found in enumerate(with_progress(outcomes, "Evaluating", len(dataset))):
         if isinstance(found, DpmError):
             note(f"{found}; its objects count as missed")
             unreadable.append(dataset.samples[at].name)
             continue
+        if tally:
+            tally.add(dataset.samples[at], found)
         here = Results(np.full(len(found), at), found.xyxy, found.score, found.confidence)
         for label in labels:
             pieces[label].append(here[found.label == label])

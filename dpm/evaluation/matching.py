@@ -87,9 +87,14 @@ def match(objects: Objects, image: np.ndarray, boxes: np.ndarray) -> tuple[np.nd
     already claimed: there is no second choice.
     """
     target = objects.nearest(image, boxes, MIN_OVERLAP)
+    return outcomes(target, objects.difficult), target
+
+
+def outcomes(target: np.ndarray, difficult: np.ndarray) -> np.ndarray:
+    """From the object that each ranked detection is on, or -1, and which objects are difficult."""
     on_object = np.flatnonzero(target >= 0)
     _, first_claims = np.unique(target[on_object], return_index=True)
-    outcome = np.full(len(image), Outcome.FALSE, np.int8)
+    outcome = np.full(len(target), Outcome.FALSE, np.int8)
     outcome[on_object[first_claims]] = Outcome.TRUE
-    outcome[on_object[objects.difficult[target[on_object]]]] = Outcome.IGNORED
-    return outcome, target
+    outcome[on_object[difficult[target[on_object]]]] = Outcome.IGNORED
+    return outcome

@@ -12,6 +12,7 @@ from dpm.data.dataset import Dataset
 from dpm.data.results_reader import Results
 from dpm.evaluation.coco import coco_ap
 from dpm.evaluation.curve import Curve, Rule
+from dpm.evaluation.masks import MaskScores
 from dpm.evaluation.matching import MIN_OVERLAP, Objects, match
 from dpm.terminal import aligned, printable
 
@@ -54,6 +55,7 @@ class Evaluation:
     """The names of the images that could not be searched. Their objects count as missed."""
     notes: tuple[str, ...] = ()
     """What a reader of the figures should know, such as that a model has seen the images."""
+    masks: MaskScores | None = None
 
     @property
     def map(self) -> float:
@@ -62,11 +64,6 @@ class Evaluation:
     @property
     def coco_map(self) -> float:
         return fmean(each.coco_ap for each in self.classes.values())
-
-    @property
-    def subject(self) -> str:
-        split = f", split {self.dataset.split}" if self.dataset.split else ""
-        return f"{self.dataset.path.resolve().name}{split}, {len(self.dataset)} images"
 
     @property
     def measure(self) -> str:
@@ -81,11 +78,21 @@ class Evaluation:
             rows.append([label, str(each.objects.to_find), str(len(each.results)), *shares])
         if len(self.classes) > 1:
             rows.append(["mean", "", "", "", f"{100 * self.map:.1f}", f"{100 * self.coco_map:.1f}"])
+        if masks := self.masks:
+            rows[0] += ["mask AP", "pixel IoU"]
+            pairs = [
+                *zip(masks.ap.values(), masks.iou.values(), strict=True),
+                (masks.map, masks.mean_iou),
+            ]
+            for row, pair in zip(rows[1:], pairs, strict=False):
+                row += [f"{100 * share:.1f}" for share in pair]
+            background = ["background", *[""] * 6, f"{100 * masks.background_iou:.1f}"]
+            rows.insert(len(self.classes) + 1, background)
         return rows
 
     def as_dict(self) -> dict[str, Any]:
         """The figures as JSON values. Shares are fractions."""
-        return {
+        figures: dict[str, Any] = {
             "map": self.map,
             "coco_map": self.coco_map,
             "rule": self.rule,
@@ -105,6 +112,15 @@ class Evaluation:
             "unreadable": list(self.unreadable),
             "notes": list(self.notes),
         }
+        if masks := self.masks:
+            figures |= {
+                "mask_map": masks.map,
+                "mean_iou": masks.mean_iou,
+                "background_iou": masks.background_iou,
+            }
+            for label, own in figures["classes"].items():
+                own |= {"mask_ap": masks.ap[label], "iou": masks.iou[label]}
+        return figures
 
     def save_plot(self, path: str | PathLike[str]) -> None:
         """Draw the precision/recall curves, in the format that the suffix names."""
@@ -121,4 +137,4 @@ class Evaluation:
     def __repr__(self) -> str:
         rows = [[printable(cell) for cell in row] for row in self.rows()]
         measures = f"{self.measure}; COCO AP at IoU 0.5:0.95; in per cent"
-        return "\n".join([printable(self.subject), measures, "", *aligned(rows, gap=2)])
+        return "\n".join([printable(self.dataset.subject), measures, "", *aligned(rows, gap=2)])

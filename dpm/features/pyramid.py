@@ -1,10 +1,11 @@
 """The feature pyramid, computed window by window as it is asked for."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from dpm.features.channels import blank_cell
 from dpm.features.geometry import CELL, Geometry, Level
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.hog import HOG_CHANNELS, Gradients, cell_count, gradients, hog
@@ -14,16 +15,8 @@ from dpm.kernels.scratch import Scratch
 from dpm.kernels.surface import Codes, codes, surface
 from dpm.kernels.toom_cook import TILE_INPUTS
 
-TRUNCATION = 31
-"""The channel that is 1 in the padding, where all others are 0, and 0 inside the image."""
 # Wide enough for any tile that touches the features.
 _MARGIN = TILE_INPUTS - 1
-
-
-@cache
-def blank_cell(channels: int) -> np.ndarray:
-    """The features of a cell in the padding."""
-    return np.eye(1, channels, TRUNCATION, dtype=np.float32)[0]
 
 
 class CellMap(NamedTuple):
@@ -58,13 +51,19 @@ class Features:
         self._complete: set[Level] = set()
         self._pixels: _Pixels | None = None
 
-    def cells(self, level: Level, wanted: Rect) -> CellMap:
-        """Features that are right within `wanted`, which must touch the level."""
+    def cells(self, level: Level, wanted: Rect | None = None, padded: bool = True) -> CellMap:
+        """Features that are right within `wanted`, which must touch the level. Default: all.
+
+        A caller that never reads beyond the level may say each time that it need not be `padded`.
+        """
         if level not in self._complete:
-            crop, inner, outer = _window(self.geometry, level, wanted)
+            crop, inner, outer = _window(self.geometry, level, wanted or self.geometry.cells(level))
             if crop == self.geometry.pixels(level.step, level.octave):
                 self._complete.add(level)
-            self.latest[level] = self._compute(level, self._read(level.octave, crop), inner, outer)
+            values = self._compute(level, self._read(level.octave, crop), outer)
+            if padded:
+                fill_between(values[None], outer, outer, inner, blank_cell(self.channels)[None])
+            self.latest[level] = CellMap(values, outer)
         return self.latest[level]
 
     def _read(self, octave: int, crop: Rect) -> _Pixels:
@@ -74,13 +73,18 @@ class Features:
             self._pixels = _Pixels(octave, crop, gradients(image, self.scratch), coded)
         return self._pixels
 
-    def _compute(self, level: Level, pixels: _Pixels, inner: Rect, outer: Rect) -> CellMap:
+    def _compute(self, level: Level, pixels: _Pixels, outer: Rect) -> np.ndarray:
         values = self.scratch.array(("cells", *level[1:]), (*outer.shape, self.channels))
         hog(pixels.edges, level.cell, values, _MARGIN, self.scratch)
         if pixels.codes:
             surface(pixels.codes, level.cell, values, _MARGIN)
-        fill_between(values[None], outer, outer, inner, blank_cell(self.channels)[None])
-        return CellMap(values, outer)
+        return values
+
+
+def at_own_size(pixels: np.ndarray, channels: int, scratch: Scratch) -> Features:
+    """The features of a (height, width, 3) uint8 picture, for use at Level(0, 0, cell)."""
+    images = ScaledImages(pixels, Geometry(*pixels.shape[:2]), 0, shared=False)
+    return Features(images, channels, scratch)
 
 
 @lru_cache(maxsize=2048)

@@ -28,7 +28,7 @@ class ScaledImages:
     def window(self, octave: int, rect: Rect, scratch: Scratch) -> np.ndarray:
         """(3, rows, columns) float32. A window is the same whatever else is asked for."""
         whole = self.geometry.pixels(self.step, octave)
-        if octave <= 0 and rect != whole and octave not in self._kept:
+        if rect != whole and octave not in self._kept and (octave <= 0 or not self._shared):
             return self._resample(octave, rect, scratch)
         with self._lock:
             if octave not in self._kept:

@@ -27,17 +27,17 @@ from dpm.kernels.vector import (
     LANES,
     add_outer_product,
     ending_in,
-    has_wide_registers,
     linear_map,
     load,
     load_along,
     store_along,
+    target_has,
     zeros,
 )
 
 # The sums of _BATCH tiles by _GROUP filters fill most of the registers.
 _GROUP = 2 * LANES
-_BATCH = 12 if has_wide_registers() else 6
+_BATCH = 12 if target_has("avx512f") else 6
 
 # One model takes its tiles in runs of this many, which then never leave the caches.
 _RUN = 24

@@ -5,6 +5,8 @@ Parts differ in whether their anchor is odd, so each position looks at one place
 than a part can reach, and the part's own costs rule that one out.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dpm.kernels.jit import kernel
@@ -13,20 +15,29 @@ from dpm.kernels.vector import LANES, best_difference, ending_in, load_along, pe
 
 MAX_SHIFT = 4
 """A part moves at most this many cells each way, as in voc-release5."""
-TAPS = 2 * MAX_SHIFT + 2
+SHIFTS = 2 * MAX_SHIFT + 1
+TAPS = SHIFTS + 1
+
+
+def placement_costs(deformation: np.ndarray, count: int, anchor: Any = MAX_SHIFT) -> np.ndarray:
+    """(parts, 2, count): in x and in y, what each of a row of placements costs, or infinity.
+
+    `deformation` is (parts, 4), the costs of dx², dx, dy², dy, where d is anchor minus placement.
+    `anchor` is the index of the placement at rest.
+    """
+    shift = anchor - np.arange(count)
+    costs = deformation[:, ::2, None] * shift**2 + deformation[:, 1::2, None] * shift
+    return np.where(abs(shift) <= MAX_SHIFT, costs, np.inf).astype(np.float32)
 
 
 def shift_costs(deformation: np.ndarray, odd: np.ndarray) -> np.ndarray:
     """Tabulate what each placement costs, as (planes, 2, TAPS, LANES): x first, then y.
 
-    `deformation` is (parts, 4), the costs of dx², dx, dy², dy, where d is anchor minus
-    placement. `odd` is (parts, 2), the parity of each anchor's x and y.
+    `odd` is (parts, 2), the parity of each anchor's x and y.
     """
-    shift = odd[:, :, None] + MAX_SHIFT - np.arange(TAPS)
-    costs = deformation[:, ::2, None] * shift**2 + deformation[:, 1::2, None] * shift
-    costs = np.where(abs(shift) <= MAX_SHIFT, costs, np.inf)
+    costs = placement_costs(deformation, TAPS, MAX_SHIFT + odd[:, :, None])
     costs = np.pad(costs, [(0, -len(costs) % LANES), (0, 0), (0, 0)])
-    return np.ascontiguousarray(np.moveaxis(costs.reshape(-1, LANES, 2, TAPS), 1, 3), np.float32)
+    return np.ascontiguousarray(np.moveaxis(costs.reshape(-1, LANES, 2, TAPS), 1, 3))
 
 
 @kernel

@@ -40,6 +40,11 @@ def subroutine(function: Callable) -> Any:
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def leaf(function: Callable) -> Any:
+    """A `subroutine` that makes no arrays, and so is spared the counting of references."""
+    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
 def _variant(function: Callable) -> str:
     """Kernels from one factory differ in the numbers and the kernels that they close over."""
     closure = [cell.cell_contents for cell in function.__closure__ or ()]

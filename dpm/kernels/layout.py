@@ -9,9 +9,10 @@ from dpm.kernels.vector import LANES, load, load_along, store, store_along, tran
 
 @subroutine
 def transpose(source: np.ndarray, out: np.ndarray) -> None:
-    """out[x, y] = source[y, x]. Both sides of `source` must be multiples of LANES."""
+    """out[x, y] = source[y, x]. `source` has whole vectors of rows, and LANES columns or more."""
     for y in range(0, source.shape[0], LANES):
-        for x in range(0, source.shape[1], LANES):
+        for next_x in range(0, source.shape[1], LANES):
+            x = min(next_x, source.shape[1] - LANES)
             store_along(out, (x, y), 0, transposed(load_along(source, (y, x), 0, LANES)))
 
 

@@ -1,19 +1,21 @@
 """Resizing by area averaging, vertical pass first, in float32 and never rounded."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpm.kernels.jit import kernel, subroutine
+from dpm.kernels.jit import kernel, leaf, subroutine
 from dpm.kernels.vector import (
     LANES,
+    ending_in,
     load,
     load_along,
     multiply_add,
     peek,
-    store,
+    pushed,
     store_along,
     transposed,
+    zeros,
 )
 
 TAPS = 3
@@ -82,36 +84,34 @@ def _resize(planes: np.ndarray, down: Axis, across: Axis, out: np.ndarray) -> No
     first_column, column_weights = np.empty(width, np.int64), np.empty((width, TAPS), np.float32)
     _tabulate(down, first_row, row_weights)
     _tabulate(across, first_column, column_weights)
-    rows = np.empty((LANES, planes.shape[2]), np.float32)
     columns = np.empty((planes.shape[2], LANES), np.float32)
-    done = np.empty((3, width, LANES), np.float32)
     colours = 3 // len(planes)
     start, stop = first_column[0] * colours, (first_column[-1] + TAPS) * colours
-    last = planes.shape[2] - LANES
     for plane in range(len(planes)):
         for next_y in range(0, height, LANES):
             y = min(next_y, height - LANES)
-            for i in range(LANES):
-                row = peek(first_row, (y + i,))
-                w0, w1, w2 = row_weights[y + i, 0], row_weights[y + i, 1], row_weights[y + i, 2]
-                for next_x in range(start, stop, LANES):
-                    x = min(next_x, last)
-                    a, b, c = load_along(planes, (plane, row, x), 1, TAPS)
-                    store(rows, (i, x), multiply_add(c, w2, multiply_add(b, w1, a * w0)))
             for next_x in range(start, stop, LANES):
-                x = min(next_x, last)
-                store_along(columns, (x, 0), 0, transposed(load_along(rows, (0, x), 0, LANES)))
-
-            for x in range(width):
-                column = peek(first_column, (x,)) * colours
-                w0, w1, w2 = column_weights[x, 0], column_weights[x, 1], column_weights[x, 2]
+                x = min(next_x, planes.shape[2] - LANES)
+                block = zeros(LANES, LANES)
+                for i in range(LANES):
+                    a, b, c = load_along(planes, (plane, peek(first_row, (y + i,)), x), 1, TAPS)
+                    block = pushed(block, _weighted(a, b, c, row_weights, y + i))
+                store_along(columns, (x, 0), 0, transposed(block))
+            for next_x in range(0, width, LANES):
+                x = min(next_x, width - LANES)
                 for colour in range(colours):
-                    a = load(columns, (column + colour, 0), LANES)
-                    b = load(columns, (column + colour + colours, 0), LANES)
-                    c = load(columns, (column + colour + 2 * colours, 0), LANES)
-                    store(done, (colour, x, 0), multiply_add(c, w2, multiply_add(b, w1, a * w0)))
-            for colour in range(colours):
-                for next_x in range(0, width, LANES):
-                    x = min(next_x, width - LANES)
-                    block = transposed(load_along(done, (colour, x, 0), 1, LANES))
-                    store_along(out, (plane + colour, y, x), 1, block)
+                    block = zeros(LANES, LANES)
+                    for i in range(LANES):
+                        column = peek(first_column, (x + i,)) * colours + colour
+                        a = load(columns, (column, 0), LANES)
+                        b = load(columns, (column + colours, 0), LANES)
+                        c = load(columns, (column + 2 * colours, 0), LANES)
+                        block = pushed(block, _weighted(a, b, c, column_weights, x + i))
+                    store_along(out, (plane + colour, y, x), 1, transposed(block))
+
+
+@leaf
+def _weighted(a: Any, b: Any, c: Any, weights: np.ndarray, at: int) -> Any:
+    weights = ending_in(weights, (TAPS,))
+    first = multiply_add(b, peek(weights, (at, 1)), a * peek(weights, (at, 0)))
+    return multiply_add(c, peek(weights, (at, 2)), first)

@@ -1,16 +1,36 @@
 """The inner loops of training: cutting examples out of a level, and dual coordinate descent.
 
-An example is a row of int8 `cells`, to be divided by CELL_SCALE, followed by a row of float32
-`extras`. A row of cells is a multiple of 16 long.
+An example is a row of int8 `cells`, to be divided by CELL_SCALE, and a row of float32 `extras`.
+The cells are equal blocks, each a multiple of 16 long. An example need not touch every weight:
+its `places` say where in the weights each block starts, or -1 if it is unused, and then where
+each extra belongs.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from dpm.kernels.jit import kernel, subroutine
+from dpm.kernels.jit import kernel, leaf
+from dpm.kernels.rect import Rect
 from dpm.kernels.vector import LANES, load, multiply_add, peek, splat, store, sum_of_lanes
 
 CELL_SCALE = 127
 _STRIDE = 2 * LANES
+
+
+class Problem(NamedTuple):
+    """Examples in rows. Each wants sign · score to reach its goal. Descent updates the last two."""
+
+    cells: np.ndarray
+    extras: np.ndarray
+    places: np.ndarray
+    sign: np.ndarray
+    goal: np.ndarray
+    cost: np.ndarray
+    alpha: np.ndarray
+    """The dual variables, within 0..cost."""
+    surplus: np.ndarray
+    """sign · score - goal, when the example was last visited."""
 
 
 @kernel
@@ -46,66 +66,72 @@ def cut_out(
                     at += channels
 
 
-@subroutine
-def _add_example(
-    cells: np.ndarray, extras: np.ndarray, row: int, amount: float, weights: np.ndarray
-) -> None:
-    width = cells.shape[1]
-    for at in range(0, width, _STRIDE):
-        example = load(cells, (row, at), _STRIDE)
-        store(
-            weights,
-            (at,),
-            multiply_add(example, amount / CELL_SCALE, load(weights, (at,), _STRIDE)),
-        )
+def cut_patches(
+    level: np.ndarray,
+    extent: Rect,
+    corners: np.ndarray,
+    side: int,
+    centre: np.ndarray,
+    gain: np.ndarray,
+) -> np.ndarray:
+    """`cut_out`, for square patches as they are. `level` covers `extent` of the corners' grid."""
+    (count, each, _), channels = corners.shape, len(gain)
+    out = np.empty((count, each * side * side * channels), np.int8)
+    corners, shapes = corners - (extent.left, extent.top), np.full((count, 2), side)
+    cut_out(
+        level, corners, shapes, np.zeros(count, bool), np.arange(channels), centre, gain, out, 0
+    )
+    return out
+
+
+@leaf
+def _add_example(problem: Problem, row: int, amount: float, weights: np.ndarray) -> None:
+    cells, extras, places = problem.cells, problem.extras, problem.places
+    blocks = places.shape[1] - extras.shape[1]
+    length, factor = cells.shape[1] // blocks, amount / CELL_SCALE
+    for block in range(blocks):
+        start = places[row, block]
+        for at in range(0, length if start >= 0 else 0, _STRIDE):
+            example = load(cells, (row, block * length + at), _STRIDE)
+            old = load(weights, (start + at,), _STRIDE)
+            store(weights, (start + at,), multiply_add(example, factor, old))
     for at in range(extras.shape[1]):
-        weights[width + at] += amount * extras[row, at]
+        weights[places[row, blocks + at]] += amount * extras[row, at]
 
 
 @kernel
-def combine(
-    cells: np.ndarray,
-    extras: np.ndarray,
-    rows: np.ndarray,
-    amounts: np.ndarray,
-    weights: np.ndarray,
-) -> None:
-    """weights += the sum over `rows` of amounts[row] times that example."""
+def combine(problem: Problem, rows: np.ndarray, weights: np.ndarray) -> None:
+    """weights += the sum over `rows` of alpha · sign · example."""
     for row in rows:
-        _add_example(cells, extras, row, amounts[row], weights)
+        _add_example(problem, row, problem.alpha[row] * problem.sign[row], weights)
 
 
 @kernel
-def descend(
-    cells: np.ndarray,
-    extras: np.ndarray,
-    rows: np.ndarray,
-    sign: np.ndarray,
-    cost: np.ndarray,
-    floor: np.ndarray,
-    alpha: np.ndarray,
-    margin: np.ndarray,
-    weights: np.ndarray,
-) -> None:
-    """Optimise the dual variable `alpha` of each of `rows` in turn, within 0..cost.
+def descend(problem: Problem, rows: np.ndarray, floor: np.ndarray, weights: np.ndarray) -> None:
+    """Optimise the dual variable of each of `rows` in turn.
 
-    `weights` stays the sum of alpha · sign · example. The extras' true weights are those,
-    raised to `floor`. `margin` gets each example's sign · score before its step.
+    `weights` stays as `combine` would make it. The extras' true weights are those, raised to
+    `floor`, which is as long as `weights`.
     """
-    width = cells.shape[1]
+    cells, extras, places, sign, goal, cost, alpha, surplus = problem
+    blocks = places.shape[1] - extras.shape[1]
+    length = cells.shape[1] // blocks
     for row in rows:
         products = squares = splat(0, _STRIDE)
-        for at in range(0, width, _STRIDE):
-            example = load(cells, (row, at), _STRIDE)
-            products = multiply_add(example, load(weights, (at,), _STRIDE), products)
-            squares = multiply_add(example, example, squares)
+        for block in range(blocks):
+            start = places[row, block]
+            for at in range(0, length if start >= 0 else 0, _STRIDE):
+                example = load(cells, (row, block * length + at), _STRIDE)
+                products = multiply_add(example, load(weights, (start + at,), _STRIDE), products)
+                squares = multiply_add(example, example, squares)
         score = sum_of_lanes(products) / CELL_SCALE
         curvature = sum_of_lanes(squares) / CELL_SCALE**2
         for at in range(extras.shape[1]):
-            score += extras[row, at] * max(weights[width + at], floor[at])
+            place = places[row, blocks + at]
+            score += extras[row, at] * max(weights[place], floor[place])
             curvature += extras[row, at] ** 2
-        margin[row] = sign[row] * score
-        best = min(max(alpha[row] + (1 - margin[row]) / curvature, 0.0), cost[row])
+        surplus[row] = sign[row] * score - goal[row]
+        best = min(max(alpha[row] - surplus[row] / curvature, 0.0), cost[row])
         if best != alpha[row]:
-            _add_example(cells, extras, row, (best - alpha[row]) * sign[row], weights)
+            _add_example(problem, row, (best - alpha[row]) * sign[row], weights)
             alpha[row] = best

@@ -1,4 +1,4 @@
-"""Short float32 vectors for kernels. This is the only file that speaks LLVM.
+"""Short float32 vectors for kernels. Only this file and `byte_vector` speak LLVM.
 
 LLVM lowers generic vectors to whatever the target has, so the same kernels serve every CPU,
 and each lane is rounded the same way whatever the width of the registers.
@@ -30,12 +30,12 @@ _INT = ir.IntType(32)
 _intrinsic: Any = intrinsic(prefer_literal=True)
 
 
-def has_wide_registers() -> bool:
-    """Whether the CPU that Numba compiles for, which a user may override, has AVX-512."""
+def target_has(extension: str) -> bool:
+    """Whether the CPU that Numba compiles for, which a user may override, has this extension."""
     features = config.CPU_FEATURES
     if features is None:
         features = llvmlite.binding.get_host_cpu_features().flatten()
-    return "+avx512f" in features
+    return f"+{extension}" in features.split(",")
 
 
 class Vector(types.Type):
@@ -50,7 +50,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.lanes))
 
 
-class _Memory:
+class Memory:
     """Emits the reads and writes of one array, at and after one index."""
 
     def __init__(self, context: Any, builder: Any, kinds: Sequence, values: Sequence) -> None:
@@ -93,13 +93,13 @@ class _Memory:
         self.builder.store(value, self.pointer(lanes, axis, step), align=1)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, picks: Sequence[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, picks: Sequence[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(picks))(list(picks)))
 
 
 def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
     one = builder.insert_element(ir.VectorType(_FLOAT, lanes)(ir.Undefined), scalar, _INT(0))
-    return _shuffle(builder, one, one, [0] * lanes)
+    return shuffle(builder, one, one, [0] * lanes)
 
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
@@ -140,7 +140,7 @@ def peek(_: Any, array: Any, index: Any) -> Any:
     """`array[index]`, without the test for a negative index."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        memory = _Memory(context, builder, signature.args, values)
+        memory = Memory(context, builder, signature.args, values)
         return builder.load(builder.bitcast(memory.pointer(1), memory.element.as_pointer()))
 
     return array.dtype(array, index), emit
@@ -151,7 +151,7 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """The vector at `index`. Integers are converted."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _Memory(context, builder, signature.args, values).read(lanes.literal_value)
+        return Memory(context, builder, signature.args, values).read(lanes.literal_value)
 
     return Vector(lanes.literal_value)(array, index, lanes), emit
 
@@ -161,7 +161,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector at `index`. For an integer array it is rounded towards zero."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        _Memory(context, builder, signature.args, values).write(values[2])
+        Memory(context, builder, signature.args, values).write(values[2])
 
     return types.void(array, index, vector), emit
 
@@ -171,7 +171,7 @@ def load_along(_: Any, array: Any, index: Any, axis: Any, count: Any) -> Any:
     """A tuple of `count` vectors of LANES: the one at `index`, and the next ones along `axis`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        memory = _Memory(context, builder, signature.args, values)
+        memory = Memory(context, builder, signature.args, values)
         steps = range(count.literal_value)
         return cgutils.pack_array(
             builder, [memory.read(LANES, axis.literal_value, i) for i in steps]
@@ -185,7 +185,7 @@ def store_along(_: Any, array: Any, index: Any, axis: Any, vectors: Any) -> Any:
     """The inverse of `load_along`, for vectors of any width."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        memory = _Memory(context, builder, signature.args, values)
+        memory = Memory(context, builder, signature.args, values)
         for step, vector in enumerate(cgutils.unpack_tuple(builder, values[3])):
             memory.write(vector, axis.literal_value, step)
 
@@ -264,6 +264,11 @@ def minimum(_: Any, a: Any, b: Any) -> Any:
 
 
 @_intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    return _lanewise(lambda builder, a, b: _choose(builder, a, b, a, b), a, b)
+
+
+@_intrinsic
 def absolute(_: Any, a: Any) -> Any:
     return _lanewise(lambda builder, a: _call(builder, "fabs", a), a)
 
@@ -294,6 +299,18 @@ def sum_of_lanes(_: Any, vector: Any) -> Any:
     return types.float32(vector), emit
 
 
+@_intrinsic
+def largest_lane(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        best = values[0]
+        while (half := best.type.count // 2) > 0:
+            a, b = (shuffle(builder, best, best, range(at, at + half)) for at in (0, half))
+            best = _choose(builder, a, b, a, b)
+        return builder.extract_element(best, _INT(0))
+
+    return types.float32(vector), emit
+
+
 # Tuples of vectors, which live in registers
 
 
@@ -305,11 +322,23 @@ def zeros(_: Any, count: Any, lanes: Any) -> Any:
 
 
 @_intrinsic
+def pushed(_: Any, vectors: Any, vector: Any) -> Any:
+    """The tuple without its first vector, and with this one last. A loop can fill a tuple so."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return cgutils.pack_array(
+            builder, [*cgutils.unpack_tuple(builder, values[0])[1:], values[1]]
+        )
+
+    return vectors(vectors, vector), emit
+
+
+@_intrinsic
 def add_outer_product(_: Any, array: Any, index: Any, axis: Any, vector: Any, sums: Any) -> Any:
     """`sums[i] + vector * scalar[i]`, where the scalars run along `axis` from `index`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        memory, results = _Memory(context, builder, signature.args, values), []
+        memory, results = Memory(context, builder, signature.args, values), []
         for step, total in enumerate(cgutils.unpack_tuple(builder, values[4])):
             scalar = builder.extract_element(memory.read(1, axis.literal_value, step), _INT(0))
             factor = _broadcast(builder, scalar, vector.lanes)
@@ -347,7 +376,7 @@ def transposed(_: Any, rows: Any) -> Any:
             (4, [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]),
         ]:
             vectors = [
-                _shuffle(
+                shuffle(
                     builder,
                     vectors[i & ~distance],
                     vectors[i | distance],

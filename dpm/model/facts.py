@@ -1,20 +1,26 @@
 """A model, described in words."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from dpm.model.star import Model
 from dpm.terminal import printable
 
+Facts = Iterable[tuple[str, str]]
+
 
 def describe(model: Model) -> str:
-    facts = [(printable(name), printable(value)) for name, value in _facts(model)]
+    return as_lines([*_facts(model), *training_facts(model.training)])
+
+
+def as_lines(facts: Facts) -> str:
+    facts = [(printable(name), printable(value)) for name, value in facts]
     width = max(len(name) for name, _ in facts)
     return "\n".join(f"{name:<{width}}  {value}".rstrip() for name, value in facts)
 
 
-def _facts(model: Model) -> Iterator[tuple[str, str]]:
+def _facts(model: Model) -> Facts:
     yield "class", model.label
     yield "default threshold", f"{model.threshold:.3g}"
     if model.least_confidence:
@@ -24,6 +30,7 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     yield "extra octave", "yes" if model.extra_octave else "no"
     yield "box voting", "yes" if model.voting else "no"
     yield "context", f"of {len(model.context.labels)} classes" if model.context else "none"
+    yield "masks", "yes" if model.masks else "no"
     yield "feature channels", str(model.channels)
     for number, component in enumerate(model.components):
         rows, columns, _ = component.root.shape
@@ -31,8 +38,11 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
             f"component {number}",
             f"{columns} cells wide, {rows} high, {len(component.parts)} parts",
         )
-    yield "training", "" if model.training else "not recorded"
-    for name, value in model.training.items():
+
+
+def training_facts(record: dict[str, Any]) -> Facts:
+    yield "training", "" if record else "not recorded"
+    for name, value in record.items():
         yield f"  {name}", _as_text(len(value) if name == "images" else value)
 
 

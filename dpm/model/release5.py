@@ -9,8 +9,9 @@ import numpy as np
 
 from dpm.errors import DpmError
 from dpm.features.geometry import CELL
+from dpm.model.archive import MAX_MODEL_BYTES
 from dpm.model.mirror import mirror_cells
-from dpm.model.star import MAX_MODEL_BYTES, PART_SIZE, Component, Model
+from dpm.model.star import PART_SIZE, Component, Model
 
 _HEADER_BYTES = 128
 _COMPRESSED = 15

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from dpm.model.checks import conform, require
 from dpm.model.context import Context
+from dpm.model.masks import Masks
 
 PART_SIZE = 6
 """Parts are this many cells square."""
@@ -19,7 +21,6 @@ MAX_ROOT_CELLS = 64
 MAX_UPSAMPLE = 8
 MAX_FILTERS = 1024
 """Roots and parts of all components together. voc-release5 has 54."""
-MAX_MODEL_BYTES = 128 << 20
 CHANNEL_COUNTS = (32, 48)
 """HOG alone, or with colour and texture."""
 FULL_RECALL_THRESHOLD = -1.1
@@ -46,20 +47,18 @@ class Component:
     def __post_init__(self) -> None:
         # Kernels trust these shapes, so no component exists without them.
         (rows, columns, channels), parts = self.root.shape, len(self.parts)
-        _require(0 < min(rows, columns) <= max(rows, columns) <= MAX_ROOT_CELLS, "root size")
-        _require(channels in CHANNEL_COUNTS, "number of channels")
-        for name, shape, dtype in [
-            ("root", (rows, columns, channels), np.float32),
-            ("parts", (parts, PART_SIZE, PART_SIZE, channels), np.float32),
-            ("anchors", (parts, 2), np.int64),
-            ("deformation", (parts, 4), np.float32),
-            ("bias", (OCTAVE_BIASES,), np.float32),
-            ("box_regression", (4, 2 * parts + 3), np.float64),
-        ]:
-            array = getattr(self, name)
-            _require(array.shape == shape and np.isfinite(array).all(), name)
-            object.__setattr__(self, name, np.ascontiguousarray(array, dtype))
-        _require(((self.anchors >= 0) & (self.anchors <= (2 * columns, 2 * rows))).all(), "anchors")
+        require(0 < min(rows, columns) <= max(rows, columns) <= MAX_ROOT_CELLS, "root size")
+        require(channels in CHANNEL_COUNTS, "number of channels")
+        conform(
+            self,
+            root=((rows, columns, channels), np.float32),
+            parts=((parts, PART_SIZE, PART_SIZE, channels), np.float32),
+            anchors=((parts, 2), np.int64),
+            deformation=((parts, 4), np.float32),
+            bias=((OCTAVE_BIASES,), np.float32),
+            box_regression=((4, 2 * parts + 3), np.float64),
+        )
+        require(((self.anchors >= 0) & (self.anchors <= (2 * columns, 2 * rows))).all(), "anchors")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,21 +81,26 @@ class Model:
     """Whether windows vote for a detection's box and confidence. voc-release5's do not."""
     context: Context | None = None
     """Applies when the whole set of models that this one was trained in runs together."""
+    masks: Masks | None = None
     training: dict[str, Any] = field(default_factory=dict)
     """How the model was made, as JSON values. "images" holds its `Sample.fingerprint`s."""
 
     def __post_init__(self) -> None:
-        _require(isinstance(self.label, str) and self.label, "label")
-        _require(len({component.parts.shape for component in self.components}) == 1, "components")
+        require(isinstance(self.label, str) and self.label, "label")
+        require(len({component.parts.shape for component in self.components}) == 1, "components")
         filters = sum(1 + len(component.parts) for component in self.components)
-        _require(filters <= MAX_FILTERS, "number of filters")
-        _require(len(self.calibration) == 2, "calibration")
-        _require(np.isfinite([self.threshold, *self.calibration]).all(), "threshold or calibration")
-        _require(0 <= self.overlap <= 1, "overlap")
-        _require(self.upsample in (1, 2, 4, MAX_UPSAMPLE), "upsampling")
-        _require(isinstance(self.extra_octave, bool), "extra octave")
-        _require(not self.context or self.context.is_sound(self.label, self.channels), "context")
-        _require(isinstance(self.training, dict), "record of training")
+        require(filters <= MAX_FILTERS, "number of filters")
+        require(len(self.calibration) == 2, "calibration")
+        require(np.isfinite([self.threshold, *self.calibration]).all(), "threshold or calibration")
+        require(0 <= self.overlap <= 1, "overlap")
+        require(self.upsample in (1, 2, 4, MAX_UPSAMPLE), "upsampling")
+        require(isinstance(self.extra_octave, bool), "extra octave")
+        require(not self.context or self.context.is_sound(self.label, self.channels), "context")
+        require(
+            not self.masks or self.masks.parts.shape[:2] == (len(self.components), self.part_count),
+            "masks",
+        )
+        require(isinstance(self.training, dict), "record of training")
 
     def __repr__(self) -> str:
         return f"<Model {self.label!r}, {len(self.components)} components>"
@@ -109,6 +113,11 @@ class Model:
     @property
     def channels(self) -> int:
         return self.components[0].root.shape[2]
+
+    @property
+    def part_count(self) -> int:
+        """Of each component."""
+        return len(self.components[0].parts)
 
     @cached_property
     def root_extents(self) -> np.ndarray:
@@ -145,8 +154,3 @@ def logistic(odds: np.ndarray) -> np.ndarray:
 
 def log_odds(probability: np.ndarray) -> np.ndarray:
     return 2 * np.arctanh(np.clip(2 * probability - 1, 1e-12 - 1, 1 - 1e-12))
-
-
-def _require(condition: Any, what: str) -> None:
-    if not condition:
-        raise ValueError(f"invalid {what}")

@@ -1,19 +1,43 @@
 """One class's examples, in a fixed amount of memory."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from dpm.training.examples import Encoding, Examples
-from dpm.training.solver import Problem
+from dpm.kernels.svm import Problem
 
 # The kinds of row. A box has two latent positives, from the even and the odd pyramid steps,
 # which teaches a model to bear small changes of scale.
 NEGATIVE, _FREE, WARPED = -1, 0, 1
 LATENT = (2, 3)
-# A negative this far beyond the margin is unlikely to come back to it.
-_EASY_MARGIN = 1.1
+# An example this far beyond the margin is unlikely to come back to it.
+_EASY_SURPLUS = 0.1
 _MOST_ROWS = 200_000
+
+
+class Examples(NamedTuple):
+    """n examples of one class, in the form of `dpm.kernels.svm`."""
+
+    cells: np.ndarray
+    extras: np.ndarray
+    places: np.ndarray
+    goal: np.ndarray
+    component: np.ndarray
+    box: np.ndarray
+    """(n, 4): a negative's window, or a positive's labelled box."""
+
+    @classmethod
+    def joined(cls, groups: list["Examples"]) -> "Examples":
+        return cls(*map(np.concatenate, zip(*groups, strict=True)))
+
+
+class Widths(NamedTuple):
+    """How many cells, extras and places an example has."""
+
+    cells: int
+    extras: int
+    places: int
 
 
 class ExampleCache:
@@ -23,12 +47,15 @@ class ExampleCache:
     the old one and inherits its dual variable, so that the solver resumes where it was.
     """
 
-    def __init__(self, encoding: Encoding, budget: float) -> None:
-        rows = min(int(budget / (encoding.width + 4 * len(encoding.floor) + 256)), _MOST_ROWS)
+    def __init__(self, widths: Widths, budget: float) -> None:
+        rows = min(
+            int(budget / (widths.cells + 4 * (widths.extras + widths.places) + 256)), _MOST_ROWS
+        )
         self.spare_rows = rows // 6
-        self.cells = np.zeros((rows, encoding.width), np.int8)
-        self.extras = np.zeros((rows, len(encoding.floor)), np.float32)
-        self.cost, self.alpha, self.margin = np.zeros((3, rows))
+        self.cells = np.zeros((rows, widths.cells), np.int8)
+        self.extras = np.zeros((rows, widths.extras), np.float32)
+        self.places = np.zeros((rows, widths.places), np.int32)
+        self.goal, self.cost, self.alpha, self.surplus = np.zeros((4, rows))
         self.kind, self.image, self.component = np.zeros((3, rows), np.int64)
         self.box = np.zeros((rows, 4))
         self._index()
@@ -36,7 +63,8 @@ class ExampleCache:
     @property
     def problem(self) -> Problem:
         sign = np.sign(self.kind).astype(np.float64)
-        return Problem(self.cells, self.extras, sign, self.cost, self.alpha, self.margin)
+        state = self.goal, self.cost, self.alpha, self.surplus
+        return Problem(self.cells, self.extras, self.places, sign, *state)
 
     @property
     def used(self) -> np.ndarray:
@@ -48,22 +76,22 @@ class ExampleCache:
 
     def add(self, examples: Examples, image: int, kind: int, cost: float) -> None:
         """Store as many as there is room for."""
-        for cells, extras, component, box in zip(*examples, strict=True):
+        for cells, extras, places, goal, component, box in zip(*examples, strict=True):
             key = _key(image, kind, component, box)
             if (row := self._rows.get(key)) is None:
                 if not self._free:
                     continue
                 row = self._rows[key] = self._free.pop()
-            self.cells[row], self.extras[row], self.box[row] = cells, extras, box
-            self.image[row], self.component[row] = image, component
-            self.kind[row], self.cost[row], self.margin[row] = kind, cost, 0
+            self.cells[row], self.extras[row], self.places[row] = cells, extras, places
+            self.image[row], self.component[row], self.box[row] = image, component, box
+            self.kind[row], self.goal[row], self.cost[row] = kind, goal, cost
+            self.surplus[row] = -goal
             self.alpha[row] = min(self.alpha[row], cost)
 
-    def drop_easy_negatives(self) -> None:
-        """Drop those that carry no weight, and more until `spare_rows` are free."""
-        negatives = np.flatnonzero(self.kind < 0)
-        easiest_first = negatives[np.lexsort((-self.margin[negatives], self.alpha[negatives]))]
-        easy = (self.alpha[negatives] == 0) & (self.margin[negatives] > _EASY_MARGIN)
+    def drop_easy(self, rows: np.ndarray) -> None:
+        """Of these rows, drop those that carry no weight, and more until `spare_rows` are free."""
+        easiest_first = rows[np.lexsort((-self.surplus[rows], self.alpha[rows]))]
+        easy = (self.alpha[rows] == 0) & (self.surplus[rows] > _EASY_SURPLUS)
         self.drop(easiest_first[: max(easy.sum(), self.spare_rows - self.room)])
 
     def drop(self, rows: np.ndarray) -> None:
@@ -86,7 +114,14 @@ class ExampleCache:
         self._index()
 
     def _small_arrays(self) -> list[np.ndarray]:
-        solver: list[np.ndarray] = [self.extras, self.cost, self.alpha, self.margin]
+        solver: list[np.ndarray] = [
+            self.extras,
+            self.places,
+            self.goal,
+            self.cost,
+            self.alpha,
+            self.surplus,
+        ]
         return [*solver, self.kind, self.image, self.component, self.box]
 
     def _index(self) -> None:

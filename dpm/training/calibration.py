@@ -22,12 +22,13 @@ def calibrated(
     model: Model, evidence: np.ndarray, score: np.ndarray, right: np.ndarray, objects: int
 ) -> Model:
     """Fit the confidence, and report by default what is more likely right than wrong."""
-    slope, intercept = _logistic_fit(score, right, objects)
+    slope, intercept = logistic_fit(score, right, objects)
     threshold = round(float(np.clip(-intercept / slope, *_THRESHOLDS)), 3)
-    return replace(model, calibration=_logistic_fit(evidence, right, objects), threshold=threshold)
+    return replace(model, calibration=logistic_fit(evidence, right, objects), threshold=threshold)
 
 
-def _logistic_fit(values: np.ndarray, right: np.ndarray, objects: int) -> tuple[float, float]:
+def logistic_fit(values: np.ndarray, right: np.ndarray, objects: int) -> tuple[float, float]:
+    """The slope and intercept of the log-odds that a detection with such a value is right."""
     from sklearn.linear_model import LogisticRegression
 
     top = np.argsort(-values)[: _DETECTIONS_AN_OBJECT * objects]

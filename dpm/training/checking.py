@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.data.annotations import listing
 from dpm.data.boxes import areas, iou, sizes
 from dpm.data.dataset import Dataset, Problem, Sample
 from dpm.data.images import IMAGE_SUFFIXES
 from dpm.data.layouts import find_layout, read_leniently
 from dpm.errors import DpmError
+from dpm.files import listing
 from dpm.parallel import Workers
 from dpm.progress import with_progress
 from dpm.terminal import aligned, printable

@@ -6,44 +6,25 @@ zeros up to the largest root, and then the extras: deformations, octave and a co
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from dpm.detection.matches import Matches
 from dpm.detection.scales import Scale
+from dpm.features.channels import by_group, typical_cell
 from dpm.features.geometry import Level
 from dpm.features.pyramid import Features
 from dpm.kernels.svm import cut_out
 from dpm.model.mirror import mirror_component, mirror_order
 from dpm.model.star import OCTAVE_BIASES, PART_SIZE, Component, Model
+from dpm.training.cache import Examples, Widths
 
-# Signed, unsigned, energy, truncation, colour and texture channels.
-_GROUP_SIZES = (18, 9, 4, 1, 8, 8)
-# Taking off a typical cell changes only the bias, and lets the solver converge far sooner.
-_TYPICAL = (0.11, 0.18, 0.23, 0.0, 0.22, 0.3)
 # A channel with less gain is regularised more.
 GAINS = (1.0, 1.0, 1.0, 1.0, 0.2, 0.8)
 # voc-release5 regularises deformation ten times as much as filters, and the bias not at all.
-_DEFORMATION_GAIN = 10**-0.5
-_CONSTANT = 10.0
-_LEAST_STIFFNESS = 0.001
-
-
-class Examples(NamedTuple):
-    """n examples of one class."""
-
-    cells: np.ndarray
-    """(n, width) int8."""
-    extras: np.ndarray
-    """(n, 4P + OCTAVE_BIASES + 1) float32."""
-    component: np.ndarray
-    box: np.ndarray
-    """(n, 4): a negative's window, or a positive's labelled box."""
-
-    @classmethod
-    def joined(cls, groups: list["Examples"]) -> "Examples":
-        return cls(*map(np.concatenate, zip(*groups, strict=True)))
+DEFORMATION_GAIN = 10**-0.5
+CONSTANT = 10.0
+LEAST_STIFFNESS = 0.001
 
 
 class Encoding:
@@ -56,14 +37,16 @@ class Encoding:
         self._anchors = np.array([component.anchors for component in model.components])
         self._root_start = self.views[0].parts.size
         self.width = self._root_start + max(view.root.size for view in self.views)
-        self._centre, self._gain = (
-            np.repeat(values, _GROUP_SIZES)[: model.channels].astype(np.float32)
-            for values in (_TYPICAL, GAINS)
-        )
+        # Taking off a typical cell changes only the bias, and lets the solver converge far sooner.
+        self._centre, self._gain = typical_cell(model.channels), by_group(GAINS, model.channels)
         self._mirror_order = mirror_order(model.channels)
-        springs = [_LEAST_STIFFNESS / _DEFORMATION_GAIN, -np.inf] * 2 * len(self.views[0].parts)
-        self.floor = np.array(springs + [-np.inf] * (OCTAVE_BIASES + 1), np.float32)
-        """The least weight of each extra."""
+        springs = [LEAST_STIFFNESS / DEFORMATION_GAIN, -np.inf] * 2 * len(self.views[0].parts)
+        extras = len(springs) + OCTAVE_BIASES + 1
+        self.widths = Widths(self.width, extras, 1 + extras)
+        self._places = np.append(0, self.width + np.arange(extras))
+        self.floor = np.full(self.width + extras, -np.inf, np.float32)
+        """The least value of each weight."""
+        self.floor[self.width : self.width + len(springs)] = springs
 
     def examples(
         self, matches: Matches, features: Features, scale: Scale, box: np.ndarray
@@ -85,12 +68,13 @@ class Encoding:
 
         shifts = 2 * matches.root[:, None] + 1 + self._anchors[matches.component] - matches.parts
         shifts[mirrored, :, 0] *= -1
-        extras = np.zeros((count, len(self.floor)), np.float32)
+        extras = np.zeros((count, self.widths.extras), np.float32)
         springs = np.stack([shifts**2, shifts], axis=3).reshape(count, 2 * shifts[0].size)
-        extras[:, : springs.shape[1]] = -_DEFORMATION_GAIN * springs
+        extras[:, : springs.shape[1]] = -DEFORMATION_GAIN * springs
         extras[:, springs.shape[1] + scale.bias] = 1
-        extras[:, -1] = _CONSTANT
-        return Examples(cells, extras, matches.component, box)
+        extras[:, -1] = CONSTANT
+        places = np.tile(self._places, (count, 1))
+        return Examples(cells, extras, places, np.ones(count), matches.component, box)
 
     def decode(self, model: Model, weights: list[np.ndarray]) -> Model:
         """The model whose score for a match is its view's weights times its example."""
@@ -114,8 +98,8 @@ class Encoding:
         )
         root = root.reshape(view.root.shape) * self._gain
         parts = parts.reshape(view.parts.shape) * self._gain
-        offset = constant * _CONSTANT - self.typical_response(root) - self.typical_response(parts)
-        deformation = springs.reshape(-1, 4) * _DEFORMATION_GAIN
+        offset = constant * CONSTANT - self.typical_response(root) - self.typical_response(parts)
+        deformation = springs.reshape(-1, 4) * DEFORMATION_GAIN
         return replace(view, root=root, parts=parts, deformation=deformation, bias=octaves + offset)
 
 

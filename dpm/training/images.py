@@ -60,24 +60,28 @@ def prepare_images(
 ) -> list[TrainingImage]:
     """Decode every image once, naming those that fail. Up to `budget` bytes stay in memory."""
     images = []
-    outcomes = workers.map(partial(_prepare, labels), samples)
-    for sample, outcome in zip(
+    outcomes = workers.map(partial(_prepare_or_explain, labels), samples)
+    for sample, image in zip(
         samples, with_progress(outcomes, "Checking images", len(samples)), strict=True
     ):
-        if isinstance(outcome, DpmError):
-            log.warning("%s; training goes on without it", outcome)
+        if isinstance(image, DpmError):
+            log.warning("%s; training goes on without it", image)
             continue
-        image = TrainingImage(sample, *outcome)
+        image = replace(image, sample=sample)  # A cluster sends back a copy.
         budget -= 0 if image.kept is None else image.kept.nbytes
         images.append(image if budget >= 0 else replace(image, kept=None))
     return images
 
 
-def _prepare(labels: Sequence[str], sample: Sample) -> tuple[int, np.ndarray | None] | DpmError:
+def _prepare_or_explain(labels: Sequence[str], sample: Sample) -> TrainingImage | DpmError:
     try:
-        pixels = sample.read()
+        return prepare_image(labels, sample)
     except DpmError as error:
         return error
+
+
+def prepare_image(labels: Sequence[str], sample: Sample) -> TrainingImage:
+    pixels = sample.read()
     wanted = np.isin(sample.labels, labels) & ~sample.difficult
     smallest, shrink = areas(sample.boxes[wanted]).min(initial=np.inf), 1
     while (
@@ -85,7 +89,7 @@ def _prepare(labels: Sequence[str], sample: Sample) -> tuple[int, np.ndarray | N
         and smallest > 8 * ROOT_AREAS[1] * shrink**2
     ):
         shrink *= 2
-    return shrink, _shrunk(pixels, shrink) if shrink > 1 else None
+    return TrainingImage(sample, shrink, _shrunk(pixels, shrink) if shrink > 1 else None)
 
 
 def _shrunk(pixels: np.ndarray, factor: int) -> np.ndarray:

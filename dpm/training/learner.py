@@ -9,9 +9,9 @@ import numpy as np
 from dpm.kernels.svm import CELL_SCALE
 from dpm.model.npz import read_model
 from dpm.model.star import Model
-from dpm.training.cache import NEGATIVE, WARPED, ExampleCache
+from dpm.training.cache import NEGATIVE, WARPED, ExampleCache, Examples
 from dpm.training.design import Design
-from dpm.training.examples import Encoding, Examples, with_views
+from dpm.training.examples import Encoding, with_views
 from dpm.training.parts import with_parts
 from dpm.training.roots import face_one_way
 from dpm.training.solver import solve
@@ -41,11 +41,11 @@ class Learner:
 
     def _start_from(self, model: Model) -> None:
         self.model, self.encoding = model, Encoding(model, self._mirror)
-        self.cache = ExampleCache(self.encoding, self._budget)
+        self.cache = ExampleCache(self.encoding.widths, self._budget)
 
     def guess_roots(self, rng: np.random.Generator) -> None:
         """Turn the warped positives to face one way, and take their mean as each root."""
-        weights = np.zeros((len(self.design.roots), self.encoding.width + len(self.encoding.floor)))
+        weights = np.zeros((len(self.design.roots), len(self.encoding.floor)))
         for view, rows in enumerate(self._by_view(self.positives)):
             if len(rows):
                 root = self.encoding.views[view].root
@@ -65,7 +65,7 @@ class Learner:
     def outdate_positives(self, kind: int) -> None:
         """Those of this kind that are not added again go at `settle_positives`."""
         self._added = 0
-        self.cache.margin[(self.cache.kind == kind) | (self.cache.kind == WARPED)] = np.inf
+        self.cache.surplus[(self.cache.kind == kind) | (self.cache.kind == WARPED)] = np.inf
 
     def add_positive(self, example: Examples, image: int, kind: int) -> None:
         if self._added < self.most_boxes:
@@ -75,7 +75,7 @@ class Learner:
     def settle_positives(self) -> None:
         """Drop the outdated ones, and share each box's cost among its placements."""
         cache = self.cache
-        cache.drop(np.flatnonzero(np.isposinf(cache.margin)))
+        cache.drop(np.flatnonzero(np.isposinf(cache.surplus)))
         rows = self.positives
         boxes = np.column_stack([cache.image[rows], cache.box[rows]])
         _, box, copies = np.unique(boxes, axis=0, return_inverse=True, return_counts=True)
@@ -96,7 +96,7 @@ class Learner:
 
     def adopt(self, weights: list[np.ndarray]) -> None:
         self.model = self.encoding.decode(self.model, weights)
-        self.cache.drop_easy_negatives()
+        self.cache.drop_easy(np.flatnonzero(self.cache.kind == NEGATIVE))
 
     def note(self, **facts: object) -> None:
         self.model = replace(self.model, training=self.model.training | facts)

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm.data.boxes import areas, clipped, intersection, iou
+from dpm.detection.exact_search import score_block
 from dpm.detection.matcher import Matcher
-from dpm.detection.scales import SizeRange
-from dpm.detection.search import score_block, tasks
+from dpm.detection.scales import Ladder, SizeRange
+from dpm.detection.tasks import tasks
 from dpm.features.geometry import LEVELS_PER_OCTAVE, Geometry
 from dpm.features.pyramid import Features
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.kernels.suppression import suppress
-from dpm.training.examples import Encoding, Examples
+from dpm.training.cache import Examples
+from dpm.training.examples import Encoding
 from dpm.training.images import TrainingImage
 
 MAX_OVERLAP = 0.3
@@ -43,8 +45,8 @@ def hard_negatives(
     pixels = visit.image.read()
     geometry = Geometry(*pixels.shape[:2])
     steps = (np.arange(STEPS_A_VISIT) + rng.random()) * LEVELS_PER_OCTAVE // STEPS_A_VISIT
-    thresholds = dict.fromkeys(encodings, HARD)
-    work = list(tasks(pixels, geometry, thresholds, SizeRange(), map(int, steps)))
+    ladders = {matcher: Ladder.of(matcher.model, SizeRange()) for matcher in encodings}
+    work = list(tasks(pixels, ladders, map(int, steps)))
     # Each block of a large level is a task of its own.
     share = _BLOCKS_A_VISIT / max(sum(len(jobs) == 1 for _, jobs in work), 1)
     work = [(images, jobs) for images, jobs in work if len(jobs) > 1 or rng.random() < share]
@@ -55,7 +57,8 @@ def hard_negatives(
             images, jobs = work.pop(0)  # Each step's scaled images are freed as it ends.
             features = Features(images, next(iter(encodings)).channels, scratch)
             for scale, rect, searchers in jobs:
-                for matcher, block in score_block(features, scale, rect, searchers):
+                thresholds = dict.fromkeys(searchers, HARD)
+                for matcher, block in score_block(features, scale, rect, thresholds):
                     if not len(block.scores):
                         continue
                     windows = matcher.windows(block)

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from dpm.errors import DpmError
 from dpm.files import class_files, require_writable
-from dpm.model.star import Model
 
 log = logging.getLogger("dpm")
 
@@ -15,6 +15,8 @@ class Output:
     """One `.npz` file, or a folder of them. It is checked at once, before any training."""
 
     def __init__(self, path: Path, labels: Sequence[str]) -> None:
+        if len(set(labels)) < len(labels):
+            raise DpmError(f"{path}: two of the models have one class name, and would share a file")
         if path.suffix.lower() == ".npz":
             if len(labels) > 1:
                 raise DpmError(
@@ -30,7 +32,7 @@ class Output:
         for file in [*self._files.values(), self.checkpoint / "stage"]:
             require_writable(file)
 
-    def save(self, models: Sequence[Model]) -> None:
+    def save(self, models: Sequence[Any]) -> None:
         for model in models:
             model.save(self._files[model.label])
             log.info("Wrote %s", self._files[model.label])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import zoom
 
-from dpm.features.pyramid import TRUNCATION
+from dpm.features.channels import TRUNCATION
 from dpm.model.star import PART_SIZE, Component
 from dpm.training.examples import Encoding
 

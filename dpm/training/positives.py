@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm.data.boxes import areas, clipped, iou
+from dpm.detection.exact_search import score_block
 from dpm.detection.matcher import Matcher
 from dpm.detection.scales import Ladder, Scale, SizeRange
-from dpm.detection.search import score_block
 from dpm.detection.selection import regression_inputs
 from dpm.features.geometry import Geometry, cells_to_pixels, pixels_to_cells
 from dpm.features.pyramid import Features
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import borrowed_scratch
+from dpm.training.cache import Examples
 from dpm.training.design import MATCH_OVERLAP, Design
-from dpm.training.examples import Encoding, Examples
+from dpm.training.examples import Encoding
 from dpm.training.images import TrainingImage
 
 LEAST_OVERLAP = 0.55

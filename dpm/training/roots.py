@@ -8,14 +8,14 @@ from PIL import Image
 from dpm.data.boxes import areas, sizes
 from dpm.detection.matches import Matches
 from dpm.detection.scales import Scale
-from dpm.features.geometry import CELL, Geometry, Level
-from dpm.features.pyramid import Features
-from dpm.features.scaled import ScaledImages
+from dpm.features.geometry import CELL, Level
+from dpm.features.pyramid import at_own_size
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.model.mirror import mirror_cells
 from dpm.model.star import OCTAVE_BIASES, PART_SIZE, Component, Model
+from dpm.training.cache import Examples
 from dpm.training.design import Design
-from dpm.training.examples import Encoding, Examples, with_views
+from dpm.training.examples import Encoding, with_views
 from dpm.training.images import TrainingImage
 
 # Typical of calibrated models, for one that has no held-out images.
@@ -62,11 +62,9 @@ def warped_positives(
                 rows, columns = design.roots[view]
                 if areas(box) * design.upsample**2 < rows * columns * CELL**2 / 4:
                     continue  # Mostly blur, at the root's size.
-                patch = _warp(pixels, box, rows, columns)
-                geometry, level = Geometry(*patch.shape[:2]), Level(0, 0, CELL)
-                images = ScaledImages(patch, geometry, 0, shared=False)
-                features = Features(images, encoding.model.channels, scratch)
-                features.cells(level, geometry.cells(level))
+                patch, level = _warp(pixels, box, rows, columns), Level(0, 0, CELL)
+                features = at_own_size(patch, encoding.model.channels, scratch)
+                features.cells(level)
                 corner, component = np.zeros((1, 2), np.int64), np.array([view * encoding.twins])
                 match = Matches(np.zeros(1), component, corner, corner[:, None][:, :0], np.ones(1))
                 example = encoding.examples(match, features, Scale(level, level, 1), box[None])

@@ -11,8 +11,7 @@ import numpy as np
 from dpm.detection.matcher import Matcher
 from dpm.features.geometry import LEVELS_PER_OCTAVE
 from dpm.parallel import Workers
-from dpm.training.cache import LATENT, WARPED
-from dpm.training.examples import Examples
+from dpm.training.cache import LATENT, WARPED, Examples
 from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
 from dpm.training.negatives import Visit, hard_negatives

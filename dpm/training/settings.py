@@ -1,19 +1,31 @@
 """What a user may decide about training. Whatever is left as None adapts to the data."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
+from dpm.data.dataset import Dataset, Sample
 from dpm.errors import DpmError
 
-_RANGES = {
-    "components": (1, 12),
-    "parts": (0, 24),
-    "root_cells": (9, 400),
-    "overlap": (0, 1),
-    "c": (1e-6, 100),
-    "memory": (1, 1e4),
-    "seed": (0, 2**63),
-}
+_SHARED_RANGES = {"c": (1e-6, 100), "memory": (1, 1e4), "seed": (0, 2**63)}
+
+
+def check_ranges(settings: object, **ranges: tuple[float, float]) -> None:
+    """Raise unless these settings, and those that all training has, are None or in range."""
+    for name, (low, high) in (ranges | _SHARED_RANGES).items():
+        value: Any = getattr(settings, name)
+        if value is not None and not low <= value <= high:
+            raise DpmError(f"{name} must be between {low} and {high:g}, not {value}")
+
+
+def training_record(dataset: Dataset, settings: Any, samples: Sequence[Sample]) -> dict[str, Any]:
+    """What a model file says of how it was made."""
+    return {
+        "dataset": dataset.path.resolve().name,
+        "split": dataset.split,
+        "settings": {name: value for name, value in asdict(settings).items() if value is not None},
+        "images": [sample.fingerprint for sample in samples],
+    }
 
 
 @dataclass(frozen=True)
@@ -41,9 +53,6 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _RANGES.items():
-            value: Any = getattr(self, name)
-            if value is not None and not low <= value <= high:
-                raise DpmError(f"{name} must be between {low} and {high:g}, not {value}")
+        check_ranges(self, components=(1, 12), parts=(0, 24), root_cells=(9, 400), overlap=(0, 1))
         if self.upsample not in (None, 1, 2, 4):
             raise DpmError(f"upsample must be 1, 2 or 4, not {self.upsample}")

@@ -1,8 +1,7 @@
 """`dpm.train`: from a data set's boxes to finished models."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
@@ -20,10 +19,11 @@ from dpm.training.checkpoint import Checkpoint, run_identity
 from dpm.training.design import design
 from dpm.training.images import TrainingImage, background_samples, prepare_images
 from dpm.training.learner import Learner
+from dpm.training.masks import with_masks
 from dpm.training.report import check_enough, report
 from dpm.training.roots import blank_model
 from dpm.training.run import run_schedule
-from dpm.training.settings import Settings
+from dpm.training.settings import Settings, training_record
 
 log = logging.getLogger("dpm")
 
@@ -38,6 +38,7 @@ def train(
     *,
     backgrounds: str | PathLike[str] | None = None,
     checkpoint: str | PathLike[str] | None = None,
+    save: Callable[[list[Model]], None] | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
     **options: Any,
@@ -47,7 +48,9 @@ def train(
     The same data and `seed` give the same models, for any number of `threads` and on a Dask
     cluster at `scheduler`. `backgrounds` is a folder of extra photos without the objects.
     `checkpoint` is a folder in which the run is saved after each stage, and from which the same
-    call resumes. The other options are the fields of `dpm.training.settings.Settings`.
+    call resumes. It is cleared at the end, after `save` has been called with the models. Classes
+    that have segmentations get masks. The other options are the fields of
+    `dpm.training.settings.Settings`.
     """
     settings, workers = Settings(**options), Workers(threads, scheduler)
     labels = [classes] if isinstance(classes, str) else list(dict.fromkeys(classes))
@@ -69,12 +72,7 @@ def train(
     if checkpoint is not None:
         identity = run_identity([image.sample for image in images], labels, settings)
         saved = [Checkpoint(Path(checkpoint), identity, number) for number in range(len(groups))]
-    record = {
-        "dataset": dataset.path.resolve().name,
-        "split": dataset.split,
-        "settings": {name: value for name, value in asdict(settings).items() if value is not None},
-        "images": [image.sample.fingerprint for image in images],
-    }
+    record = training_record(dataset, settings, [image.sample for image in images])
     models = []
     for budgets, progress in zip_longest(groups, saved):
         learners = [_learner(label, images, settings, budget) for label, budget in budgets.items()]
@@ -85,6 +83,9 @@ def train(
             learner.note(c=learner.design.cost, **record)
             models.append(learner.model)
         del learners, learner  # Their memory goes to the next set.
+    models = with_masks(models, dataset, workers)
+    if save:
+        save(models)
     for progress in saved:
         progress.remove()
     return models[0] if isinstance(classes, str) else models

@@ -1,0 +1,78 @@
+"""Dividing the search of an image into pieces that threads can share."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dpm.detection.scales import Ladder, Scale
+from dpm.features.geometry import Geometry
+from dpm.features.pyramid import Features
+from dpm.features.scaled import ScaledImages
+from dpm.kernels.rect import Rect
+from dpm.kernels.resize import TAPS
+from dpm.kernels.scratch import borrowed_scratch
+from dpm.model.star import MAX_ROOT_CELLS
+from dpm.parallel import Workers
+
+BLOCK_CELLS = 128
+"""A level is searched in blocks of at most this many root cells a side, to bound memory."""
+# Each thread holds about 100 MB of a large image's blocks.
+_MOST_THREADS = 10
+
+Searcher = TypeVar("Searcher", bound=Hashable)
+Found = TypeVar("Found")
+Job = tuple[Scale, Rect, list[Searcher]]
+"""A block of root positions at one scale, and who searches it."""
+Task = tuple[ScaledImages, list[Job[Searcher]]]
+
+
+def tasks(
+    image: np.ndarray, ladders: Mapping[Searcher, Ladder], steps: Iterable[int]
+) -> Iterator[Task[Searcher]]:
+    """One task for each block of a large level, and one for all the small levels of a step."""
+    if min(image.shape[:2]) < TAPS:  # Too small to resize, and to hold anything.
+        return
+    geometry = Geometry(*image.shape[:2])
+    for step in steps:
+        searchers: dict[Scale, list[Searcher]] = defaultdict(list)
+        for searcher, ladder in ladders.items():
+            for scale in ladder.scales(geometry, step):
+                searchers[scale].append(searcher)
+        large: list[Job[Searcher]] = []
+        small: list[Job[Searcher]] = []
+        for scale in sorted(searchers, key=lambda scale: geometry.cell_size(scale.roots)):
+            blocks = _blocks(geometry.cells(scale.roots))
+            jobs = large if len(blocks) > 1 else small
+            jobs += [(scale, block, searchers[scale]) for block in blocks]
+        images = ScaledImages(image, geometry, step, shared=bool(large))
+        yield from ((images, [job]) for job in large)
+        yield images, small
+
+
+def run_tasks(
+    work: Callable[[Features, Any, Rect, Any], Iterable[Found]],
+    pieces: Iterable[Task],
+    channels: int,
+    threads: int,
+) -> list[Found]:
+    """All that `work` finds in each job, in the jobs' order."""
+
+    def run(task: Task) -> list[Found]:
+        images, jobs = task
+        with borrowed_scratch() as scratch:
+            features = Features(images, channels, scratch)
+            return [found for job in jobs for found in work(features, *job)]
+
+    results = Workers(min(threads, _MOST_THREADS)).map(run, pieces)
+    return [found for result in results for found in result]
+
+
+@lru_cache(maxsize=1024)
+def _blocks(level: Rect) -> list[Rect]:
+    """Blocks that cover a level, the outer ones reaching over any model's padding."""
+    padded = level.grown(MAX_ROOT_CELLS + 1, MAX_ROOT_CELLS + 1)
+    blocks = np.array(level.split(BLOCK_CELLS, BLOCK_CELLS))
+    return [Rect(*block) for block in np.where(blocks == level, padded, blocks).tolist()]

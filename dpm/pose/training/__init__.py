@@ -1,0 +1,1 @@
+"""Learning a tree of parts from labelled keypoints."""

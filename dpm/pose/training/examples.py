@@ -1,0 +1,106 @@
+"""Poses as the SVM's sparse vectors, and the SVM's weights as parts.
+
+The weights are all the filters, all the springs, all the pairs, and a constant. A pose touches
+one filter, one spring and one pair for each part. An example has room for two poses, since some
+are the difference between a wrong pose and the right one.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm.features.channels import by_group, typical_cell
+from dpm.features.pyramid import CellMap
+from dpm.kernels.svm import cut_patches
+from dpm.model.star import PART_SIZE
+from dpm.pose.model import Parts
+from dpm.training.cache import Examples, Widths
+from dpm.training.examples import CONSTANT, DEFORMATION_GAIN
+
+_GAINS = (1.0, 1.0, 1.0, 1.0, 0.5, 0.8)
+# A chain of loose springs has so many wrong poses that mining never catches up with them.
+_LEAST_STIFFNESS = 0.01
+_EXTRAS = 5
+
+
+class PoseVector(NamedTuple):
+    """What one pose of P parts touches, and where in the weights."""
+
+    patches: np.ndarray
+    """(P, a filter's length) int8."""
+    starts: np.ndarray
+    """(P,)."""
+    extras: np.ndarray
+    slots: np.ndarray
+    """Both (P, _EXTRAS): the spring's four terms, and the pair."""
+
+
+class PoseEncoding:
+    """The layout of the vectors of any parts with these ones' shape and anchors."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parents, self._anchors = np.maximum(parts.parents, 0), parts.anchors
+        count, self._types, _, _, channels = parts.filters.shape
+        self._centre, self._gain = typical_cell(channels), by_group(_GAINS, channels)
+        self._block = parts.filters[0, 0].size
+        self._ends = np.cumsum([parts.filters.size, parts.springs.size, parts.pairs.size])
+        extras = 2 * count * _EXTRAS + 1
+        self.widths = Widths(2 * count * self._block, extras, 2 * count + extras)
+        self.floor = np.full(self._ends[-1] + 1, -np.inf, np.float32)
+        """The least value of each weight."""
+        self.floor[self._ends[0] : self._ends[1] : 2] = _LEAST_STIFFNESS / DEFORMATION_GAIN
+
+    def vector(self, cells: CellMap, placement: np.ndarray) -> PoseVector:
+        """Of a (P, 3) placement in a level."""
+        corners, kind, parts = placement[:, :2], placement[:, 2], np.arange(len(placement))
+        patches = cut_patches(*cells, corners[:, None], PART_SIZE, self._centre, self._gain)
+        index, has_parent = parts * self._types + kind, parts > 0
+        shifts = (corners[self._parents] + self._anchors[parts, kind] - corners) * has_parent[
+            :, None
+        ]
+        springs = -DEFORMATION_GAIN * np.stack([shifts**2, shifts], axis=2).reshape(-1, 4)
+        pair = self._ends[1] + index * self._types + kind[self._parents] * has_parent
+        slots = np.column_stack([self._ends[0] + 4 * index[:, None] + np.arange(4), pair])
+        extras = np.column_stack([springs, np.ones(len(parts))])
+        return PoseVector(patches, index * self._block, extras, slots)
+
+    def example(self, pose: PoseVector, key: np.ndarray) -> Examples:
+        """One that must score beyond ±1. `key`, (4,), tells it from others."""
+        nothing = PoseVector(0 * pose.patches, 0 * pose.starts - 1, 0 * pose.extras, pose.slots)
+        return self._row(pose, nothing, CONSTANT, 1.0, key)
+
+    def contrast(
+        self, wrong: PoseVector, right: PoseVector, gap: float, key: np.ndarray
+    ) -> Examples:
+        """A negative that wants the wrong pose to score `gap` less than the right one."""
+        same = (wrong.starts == right.starts) & (wrong.patches == right.patches).all(axis=1)
+        shared = right.extras * (wrong.slots == right.slots)
+        wrong = wrong._replace(
+            starts=np.where(same, -1, wrong.starts), extras=wrong.extras - shared
+        )
+        less = PoseVector(
+            -right.patches, np.where(same, -1, right.starts), shared - right.extras, right.slots
+        )
+        return self._row(wrong, less, 0.0, gap, -key)
+
+    def _row(
+        self, first: PoseVector, second: PoseVector, constant: float, goal: float, key: np.ndarray
+    ) -> Examples:
+        patches, starts, extras, slots = (
+            np.ravel(pair) for pair in zip(first, second, strict=True)
+        )
+        places = np.concatenate([starts, slots, self._ends[-1:]])
+        columns = patches, np.append(extras, constant), places, goal, 0, key
+        return Examples(*(np.array([column]) for column in columns))
+
+    def decode(self, parts: Parts, weights: np.ndarray) -> Parts:
+        """The parts whose score for a pose is the weights times its example."""
+        filters, springs, pairs, constant = np.split(weights, self._ends)
+        filters = filters.reshape(parts.filters.shape) * self._gain
+        pairs = (
+            pairs.reshape(parts.pairs.shape) - (filters.sum(axis=(2, 3)) @ self._centre)[..., None]
+        )
+        pairs[0] += constant * CONSTANT
+        springs = springs.reshape(parts.springs.shape) * DEFORMATION_GAIN
+        return replace(parts, filters=filters, springs=springs, pairs=pairs)

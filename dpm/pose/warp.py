@@ -1,0 +1,32 @@
+"""Turning and scaling a piece of a picture."""
+
+import numpy as np
+from PIL import Image
+
+
+def extent(points: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
+    """The corners of the box around the labelled ones of (K, 2) points."""
+    return np.nanmin(points, axis=0) - margin, np.nanmax(points, axis=0) + margin
+
+
+def warp(pixels: np.ndarray, matrix: np.ndarray, low: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """The picture whose point p shows matrix @ (low + p). Beyond the source, its edge repeats."""
+    corners = (low + size * [(0, 0), (0, 1), (1, 0), (1, 1)]) @ matrix.T
+    start, stop = (corner.astype(int) for corner in extent(corners, 3))
+    first = np.clip(start, 0, np.array(pixels.shape[1::-1]) - 1)
+    inside = pixels[first[1] : max(stop[1], first[1] + 1), first[0] : max(stop[0], first[0] + 1)]
+    # Interpolating alone would alias where it shrinks, so most of that is done by averaging.
+    shrink = max(int(abs(np.linalg.det(matrix)) ** 0.5 + 0.3), 1)
+    if shrink > 1:
+        inside = np.asarray(Image.fromarray(inside).reduce(shrink))
+    before = np.maximum(first - start, 0) // shrink + 1
+    after = np.maximum((stop - first) // shrink + 1 - inside.shape[1::-1], 0)
+    source = np.pad(inside, [(before[1], after[1]), (before[0], after[0]), (0, 0)], "edge")
+    affine = np.column_stack([matrix / shrink, (matrix @ low - first) / shrink + before])
+    warped = Image.fromarray(source).transform(
+        tuple(size.astype(int).tolist()),
+        Image.Transform.AFFINE,
+        affine.ravel().tolist(),
+        Image.Resampling.BILINEAR,
+    )
+    return np.asarray(warped)
