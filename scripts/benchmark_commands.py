@@ -74,15 +74,18 @@ def main(voc, release5, count):
         measure("detect, one photo, one bundled model", *detect, photo, "-m", "person", repeats=5)
         measure("detect, one photo, one .mat model", *detect, photo, "-m", person, repeats=5)
         measure("detect, one photo, all bundled models", *detect, photo, repeats=3)
+        measure("detect, one photo, all, --fast", *detect, photo, "--fast", repeats=3)
+        measure("detect, one photo, all, --masks", *detect, photo, "--masks", repeats=3)
+        measure("pose detect, one photo", DPM, "pose", "detect", photo, repeats=3)
         twenty = [
             part for label in dataset.classes for part in ("-m", release5 / f"{label}_final.mat")
         ]
         measure("detect, one photo, 20 .mat models", *detect, photo, *twenty, "-t", "-1.1")
         for width, height in [(4000, 3000), (8660, 5774)]:
             large = mosaic(samples, width, height, work / "large.jpg")
-            measure(
-                f"detect, {width * height / 1e6:.0f} megapixels", *detect, large, "-m", "person"
-            )
+            title = f"detect, {width * height / 1e6:.0f} megapixels"
+            measure(title, *detect, large, "-m", "person")
+            measure(f"{title}, --fast", *detect, large, "-m", "person", "--fast")
 
         (folder := work / "photos").mkdir()
         for sample in samples[:count]:

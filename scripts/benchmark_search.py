@@ -29,7 +29,7 @@ STAGES = {
     "spread": "distance transform",
     "add_maps": "summing scores",
 }
-_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
 def seconds(function, *arguments):
@@ -108,13 +108,17 @@ def profile(detector, images):
     return spent, work
 
 
+def peer_options(command):
+    program = click.Path(exists=True, resolve_path=True)
+    command = click.option(
+        "--ffld2-models", type=FOLDER, help="The folder of its *_2d.txt models."
+    )(command)
+    command = click.option("--ffld2", type=program, help="Its `test` program.")(command)
+    return click.argument("voc", type=FOLDER)(click.argument("release5", type=FOLDER)(command))
+
+
 @click.command()
-@click.argument("voc", type=_FOLDER)
-@click.argument("release5", type=_FOLDER)
-@click.option(
-    "--ffld2", type=click.Path(exists=True, resolve_path=True), help="Its `test` program."
-)
-@click.option("--ffld2-models", type=_FOLDER, help="The folder of its *_2d.txt models.")
+@peer_options
 @click.option("--images", "count", default=16, help="For one class. Twenty get a quarter as many.")
 @click.option("--skip", default=1000, help="Start at this image of the test split.")
 def main(voc, release5, ffld2, ffld2_models, count, skip):

@@ -103,7 +103,8 @@ def main(voc, dlib, only_dlib):
                 start = time.perf_counter()
                 model = dpm.train(training, label)
                 taken = time.perf_counter() - start
-                click.echo(f"  dpm: AP {100 * dpm.evaluate(model, test).map:.1f}, in {taken:.0f} s")
+                exact, fast = (100 * dpm.evaluate(model, test, fast=f).map for f in (False, True))
+                click.echo(f"  dpm: AP {exact:.1f}, or {fast:.1f} with --fast; in {taken:.0f} s")
             for cost in (1, 5, 25) if dlib else ():
                 ap = dlib_ap(dlib, cost, training, test, label, Path(name))
                 click.echo(f"  dlib, C = {cost}: AP {100 * ap:.1f}")
