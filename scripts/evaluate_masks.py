@@ -31,7 +31,7 @@ def fixed_masks(dataset):
 
 
 def overlaps(sample, found, fixed):
-    """For each correct detection: its confidence, and the overlap of the box, fixed mask and ours."""
+    """For each correct detection: its confidence, and the overlaps of box, fixed mask and ours."""
     cutouts, void = sample.read_masks()
     for label in set(found.label):
         own, rows = found[found.label == label], np.flatnonzero(sample.labels == label)
@@ -62,7 +62,8 @@ def main(voc, jobs):
         chosen = rows[rows[:, 0] >= least, 1:]
         box, mean, ours = 100 * chosen.mean(axis=0)
         click.echo(
-            f"confidence {least} and up, {len(chosen)} objects: box {box:.1f}, fixed mask {mean:.1f}, ours {ours:.1f}"
+            f"confidence {least} and up, {len(chosen)} objects: "
+            f"box {box:.1f}, fixed mask {mean:.1f}, ours {ours:.1f}"
         )
 
     models, taken = {model.label: model for model in detector.models}, 0.0

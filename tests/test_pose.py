@@ -1,6 +1,7 @@
 """Keypoints from end to end: train, save, detect, evaluate."""
 
 import json
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 import dpm
 from dpm.cli import main
 from dpm.data.video import Frame, reading_video, writing_video
+from dpm.detection.scales import SizeRange
 from dpm.pose import search
 
 
@@ -71,6 +73,15 @@ def test_tiny_images_give_ordinary_results(trained, shape):
     )
     assert found.keypoints.shape[1:] == (5, 3)
     assert np.isfinite(found.keypoints).all()
+
+
+def test_a_blank_picture_has_few_candidates(trained):
+    model = dpm.pose.load_model(trained)
+    flat = replace(model, parts=replace(model.parts, filters=0 * model.parts.filters))
+    poses, _ = search.PoseSearch(flat, SizeRange()).find(
+        np.zeros((300, 300, 3), np.uint8), -np.inf, 1
+    )
+    assert 0 < len(poses.score) < 100
 
 
 def test_the_formats_and_the_drawing(trained, pair, tmp_path):

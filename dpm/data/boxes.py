@@ -39,3 +39,13 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def around(points: np.ndarray) -> np.ndarray:
     """The smallest boxes around points, NaN ones aside: (..., K, 2) to (..., 4)."""
     return np.concatenate([np.fmin.reduce(points, -2), np.fmax.reduce(points, -2)], axis=-1)
+
+
+def upside_down(boxes: np.ndarray, height: float) -> np.ndarray:
+    """Where they lie once the image's rows are reversed."""
+    return boxes[..., [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, height, 0, height)
+
+
+def mirrored(boxes: np.ndarray, width: float) -> np.ndarray:
+    """Where they lie once its columns are."""
+    return boxes[..., [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)

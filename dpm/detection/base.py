@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,15 @@ from dpm.data.detections import Detections
 from dpm.data.images import ImageLike, as_rgb
 from dpm.errors import DpmError
 from dpm.parallel import Workers
+
+
+class Request(NamedTuple):
+    """The options of `detect`."""
+
+    threshold: float | None
+    """None stands for each model's own operating point."""
+    min_confidence: float
+    masks: bool
 
 
 class BaseDetector:
@@ -47,13 +56,13 @@ class BaseDetector:
         takes its place. `masks` gives the detections their `mask`.
         """
         pixels, request = as_rgb(image), self._request(threshold, min_confidence, masks)
-        return replace(self._detect(pixels, self.workers.local_threads, *request), image=pixels)
+        return replace(self._detect(pixels, self.workers.local_threads, request), image=pixels)
 
     def detect_alone(
         self, image: ImageLike, threshold: float | None = None, **options: Any
     ) -> Detections:
         """Like `detect`, on the calling thread only, for callers who run their own pool."""
-        return self._detect(as_rgb(image), 1, *self._request(threshold, **options))
+        return self._detect(as_rgb(image), 1, self._request(threshold, **options))
 
     def detect_each(
         self, images: Iterable[ImageLike | Sample], threshold: float | None = None, **options: Any
@@ -76,24 +85,16 @@ class BaseDetector:
 
     def _request(
         self, threshold: float | None, min_confidence: float | None = None, masks: bool = False
-    ) -> tuple[float | None, float, bool]:
-        """The options of `detect`, checked, as `_detect` takes them."""
+    ) -> Request:
         if threshold is not None and math.isnan(threshold):
             raise DpmError("the threshold must be a number, not nan")
         if masks:
             self.require_masks()
         if threshold is None and min_confidence is not None:
             threshold = self.full_recall_threshold
-        return threshold, min_confidence or 0.0, masks
+        return Request(threshold, min_confidence or 0.0, masks)
 
-    def _detect(
-        self,
-        pixels: np.ndarray,
-        threads: int,
-        threshold: float | None,
-        min_confidence: float,
-        masks: bool,
-    ) -> Detections:
+    def _detect(self, pixels: np.ndarray, threads: int, request: Request) -> Detections:
         raise NotImplementedError
 
 

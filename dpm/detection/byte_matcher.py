@@ -10,12 +10,12 @@ from dpm.detection.scales import Scale
 from dpm.features.channels import blank_cell, ranges
 from dpm.features.geometry import Level
 from dpm.features.pyramid import Features
-from dpm.kernels.best_first import Effort, Findings, search_best_first
+from dpm.kernels.best_first import Effort, Room, search_best_first
 from dpm.kernels.deformation import MAX_SHIFT, SHIFTS, placement_costs
 from dpm.kernels.quantised import LEVELS, TILE, ByteCells, Coding, quantise_cells, quantise_filters
 from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import aligned_zeros
-from dpm.kernels.star_patch import RESPONSES, Scene, Stars
+from dpm.kernels.star_patch import RESPONSES, Levels, Stars
 from dpm.model.star import PART_SIZE, Model
 
 NO_SEEDS = np.empty((0, 3), np.int64)
@@ -53,10 +53,10 @@ class ByteMatcher:
         block &= Rect(-(rows // 2), level.bottom, -(columns // 2), level.right)
         if not block.area:
             return []
-        scene = self._scene(features, scale, block)
+        levels = self._levels(features, scale, block)
         maps = array("maps", (self._most_components, *block.grown(0, TILE).shape))
         cells = array("found cells", (2 * maps.size, 3 + 2 * self.most_parts), np.int32)
-        found = Findings(maps, cells, array("found scores", (len(cells),)))
+        found = Room(maps, cells, array("found scores", (len(cells),)))
         waiting, matches = np.array(models), []
         while len(waiting):
             done, count = search_best_first(
@@ -64,7 +64,7 @@ class ByteMatcher:
                 waiting,
                 scale.bias,
                 thresholds,
-                scene,
+                levels,
                 level,
                 block,
                 seeds,
@@ -81,7 +81,7 @@ class ByteMatcher:
             matches.append(Matches(scores, table[:, 0], table[:, 1:3], parts, cell_size))
         return matches
 
-    def _scene(self, features: Features, scale: Scale, block: Rect) -> Scene:
+    def _levels(self, features: Features, scale: Scale, block: Rect) -> Levels:
         def reads(corners: Rect, reach: list[int]) -> Rect:
             return corners._replace(
                 bottom=corners.bottom + reach[1], right=corners.right + reach[0]
@@ -90,7 +90,7 @@ class ByteMatcher:
         part_reads = reads(block.scaled(2).grown(MAX_SHIFT, 0), self._part_reach)
         parts = self._cells(features, scale.parts, part_reads, "part bytes")
         roots = self._cells(features, scale.roots, reads(block, self._root_reach), "root bytes")
-        return Scene(roots, parts, aligned_zeros((self.most_parts + 1, *RESPONSES)))
+        return Levels(roots, parts, aligned_zeros((self.most_parts + 1, *RESPONSES)))
 
     def _cells(self, features: Features, level: Level, reads: Rect, name: str) -> ByteCells:
         reads &= features.geometry.cells(level)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dpm.data.detections import Detections
-from dpm.detection.base import BaseDetector
+from dpm.detection.base import BaseDetector, Request
 from dpm.detection.context import complete_sets, with_context
 from dpm.detection.exact_search import ExactSearch
 from dpm.detection.fast_search import FastSearch
@@ -72,15 +72,8 @@ class Detector(BaseDetector):
                 "learns them from segmented images"
             )
 
-    def _detect(
-        self,
-        pixels: np.ndarray,
-        threads: int,
-        threshold: float | None,
-        min_confidence: float,
-        masks: bool,
-    ) -> Detections:
-        models = self.models
+    def _detect(self, pixels: np.ndarray, threads: int, request: Request) -> Detections:
+        models, (threshold, min_confidence, masks) = self.models, request
         lowest = [model.threshold if threshold is None else threshold for model in models]
         # Voting, and context with it, look at weak windows whatever the caller wants to see.
         floors = [

@@ -34,8 +34,9 @@ class Plan(NamedTuple):
 
 
 # A model without voting needs only each object's best window. One with it needs most good ones.
-_FOR_PEAKS = Plan((2, 5, 8), Effort(1.8, 0.4, _CERTAIN, FULL_RECALL_THRESHOLD), 4, 0.5)
-_FOR_VOTES = Plan((1, 4, 7, 9), Effort(1.5, 0.4, _CERTAIN, FULL_RECALL_THRESHOLD), 24, 1.0)
+# Both survey step 0, where all objects that are smaller than the model have their best window.
+_FOR_PEAKS = Plan((0, 3, 7), Effort(2.5, 0.3, _CERTAIN, FULL_RECALL_THRESHOLD), 4, 0.5)
+_FOR_VOTES = Plan((0, 3, 5, 8), Effort(1.8, 0.35, _CERTAIN, FULL_RECALL_THRESHOLD), 24, 1.0)
 
 
 class FastSearch:

@@ -15,12 +15,10 @@ from dpm.model.star import Model, logistic
 # Whatever its size, an object is worked on in about this many pixels.
 _PIXELS = 80 * 80
 _SHADES = 10
-_COLOUR_WEIGHT = 0.8
-_ROUNDS = 2
-_SWEEPS = 10
-_STIFFNESS = 8.0
-_CONTRAST = 1.0
-_BIAS = 0.0
+_ROUNDS, _SWEEPS = 2, 10
+# These were chosen on VOC2007's validation segmentations: the weight of colour beside the placed
+# masks, the tie between neighbours of one colour, and a lean towards the object.
+_COLOUR_WEIGHT, _STIFFNESS, _BIAS = 1.3, 8.0, 0.4
 
 
 def cut_out_objects(pixels: np.ndarray, found: Detections, models: Sequence[Model]) -> np.ndarray:
@@ -75,21 +73,21 @@ def _ties(colours: np.ndarray) -> list[np.ndarray]:
     """How strongly each pixel is tied to the one below it, and to the one on its right."""
     steps = [np.square(np.diff(colours, axis=axis)).sum(axis=2) for axis in (0, 1)]
     usual = sum(step.sum() for step in steps) / (2 * colours[..., 0].size) + 1
-    return [_STIFFNESS * np.exp(step / (-_CONTRAST * usual)) for step in steps]
+    return [_STIFFNESS * np.exp(-step / usual) for step in steps]
 
 
 def _smoothed(evidence: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    total = np.ones_like(evidence)
-    total[1:] += down
-    total[:-1] += down
-    total[:, 1:] += across
-    total[:, :-1] += across
-    odds = evidence
+    """Each pixel becomes, again and again, the mean of its evidence and its tied neighbours."""
+
+    def from_neighbours(values: np.ndarray) -> np.ndarray:
+        sums = np.zeros_like(values)
+        sums[1:] += down * values[:-1]
+        sums[:-1] += down * values[1:]
+        sums[:, 1:] += across * values[:, :-1]
+        sums[:, :-1] += across * values[:, 1:]
+        return sums
+
+    odds, total = evidence, 1 + from_neighbours(np.ones_like(evidence))
     for _ in range(_SWEEPS):
-        sums = evidence.copy()
-        sums[1:] += down * odds[:-1]
-        sums[:-1] += down * odds[1:]
-        sums[:, 1:] += across * odds[:, :-1]
-        sums[:, :-1] += across * odds[:, 1:]
-        odds = sums / total
+        odds = (evidence + from_neighbours(odds)) / total
     return odds

@@ -92,8 +92,10 @@ def _stick_figure(
 
 def _caption(pen: ImageDraw.ImageDraw, detection: Detection, stroke: int, width: int) -> None:
     """A tag on the box's top-left corner, moved as needed to stay in the picture."""
-    text = f"{printable(detection.label)} {detection.confidence:.0%}"
     font, margin = label_font(12 * stroke), 3 * stroke
+    text = f"{printable(detection.label)} {detection.confidence:.0%}"
+    if font.getlength(text) + 2 * margin > width:
+        text = f"{detection.confidence:.0%}"
     tag_width, tag_height = font.getlength(text) + 2 * margin, font.size + 2 * margin
     x = max(0, min(round(detection.box[0]), width - tag_width))
     y = max(0, round(detection.box[1]) - tag_height)

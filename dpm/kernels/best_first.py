@@ -16,7 +16,7 @@ from dpm.kernels.quantised import TILE, respond
 from dpm.kernels.rect import Rect
 from dpm.kernels.star_patch import (
     PATCH,
-    Scene,
+    Levels,
     Stars,
     glance,
     place_part,
@@ -42,7 +42,7 @@ class Effort(NamedTuple):
     """Whatever promises less is not."""
 
 
-class Findings(NamedTuple):
+class Room(NamedTuple):
     """Room for the results, and for one model's scores."""
 
     maps: np.ndarray
@@ -59,12 +59,12 @@ def search_best_first(
     models: np.ndarray,
     octave: int,
     thresholds: np.ndarray,
-    scene: Scene,
+    levels: Levels,
     level: Rect,
     block: Rect,
     seeds: np.ndarray,
     effort: Effort,
-    found: Findings,
+    found: Room,
 ) -> tuple[int, int]:
     """List the best component at each position that was scored above its model's threshold.
 
@@ -84,20 +84,20 @@ def search_best_first(
             for i in range(len(seeds))
             if first <= seeds[i, 0] < stop
         ]
-        peaks = queue[:0]
+        # Estimates do not compare across components, so each gets an equal share of the glances.
+        glances = effort.glances * np.cbrt(windows) / (stop - first)
         for c in range(stop - first):
             if not len(seeds):
-                _estimate(stars, first + c, scene, block, limits[c], maps, c)
-                _list_peaks(
-                    maps, c, limits[c], stars.bias[first + c, octave], effort.hopeless, peaks
-                )
+                bias, peaks = stars.bias[first + c, octave], queue[:0]
+                _estimate(stars, first + c, levels, block, limits[c], maps, c)
+                _list_peaks(maps, c, limits[c], bias, effort.hopeless, peaks)
+                heapq.heapify(peaks)
+                enough = len(queue) + glances
+                while _goes_on(peaks, enough - len(queue), effort, _OPTIMISM):
+                    _, _, row, column = heapq.heappop(peaks)
+                    score = glance(stars, first + c, levels, row + block.top, column + block.left)
+                    queue.append((-np.float64(score + bias), c, row, column))
             maps[c] = np.nan
-
-        heapq.heapify(peaks)
-        while _goes_on(peaks, effort.glances * np.cbrt(windows) - len(queue), effort, _OPTIMISM):
-            _, c, row, column = heapq.heappop(peaks)
-            score = glance(stars, first + c, scene, row + block.top, column + block.left)
-            queue.append((-np.float64(score + stars.bias[first + c, octave]), c, row, column))
 
         heapq.heapify(queue)
         budget, start = effort.patches * len(queue), count
@@ -110,7 +110,7 @@ def search_best_first(
                 patch = Rect(y, min(y + PATCH, bottom), x, min(x + PATCH, right))
                 threshold = thresholds[models[turn]]
                 count = _score(
-                    stars, first, c, octave, threshold, scene, block, patch, found, count
+                    stars, first, c, octave, threshold, levels, block, patch, found, count
                 )
                 _spread(maps, c, patch, effort.hopeless, queue)
         count = _drop_beaten(found, first, stop, block, start, count)
@@ -141,7 +141,7 @@ def _limit(shapes: np.ndarray, level: Rect, block: Rect, limits: np.ndarray) -> 
 def _estimate(
     stars: Stars,
     component: int,
-    scene: Scene,
+    levels: Levels,
     block: Rect,
     limits: np.ndarray,
     maps: np.ndarray,
@@ -150,7 +150,7 @@ def _estimate(
     for y in range(limits[0], limits[1], TILE):
         for x in range(limits[2], limits[3], TILE):
             top, left = y + block.top, x + block.left
-            respond(scene.root_cells, stars.estimates, component, top, left, maps, c, y, x)
+            respond(levels.root_cells, stars.estimates, component, top, left, maps, c, y, x)
 
 
 @subroutine
@@ -177,19 +177,19 @@ def _score(
     c: int,
     octave: int,
     threshold: float,
-    scene: Scene,
+    levels: Levels,
     block: Rect,
     patch: Rect,
-    found: Findings,
+    found: Room,
     count: int,
 ) -> int:
     """Map a patch's scores, and list from row `count` on those that pass. Returns the next row."""
     component, (maps, cells, scores) = first + c, found
-    respond_to_patch(stars, component, scene, patch.top + block.top, patch.left + block.left)
+    respond_to_patch(stars, component, levels, patch.top + block.top, patch.left + block.left)
     for j in range(patch.bottom - patch.top):
         for i in range(patch.right - patch.left):
             score = (
-                score_window(stars, component, scene.responses, j, i)
+                score_window(stars, component, levels.responses, j, i)
                 + stars.bias[component, octave]
             )
             maps[c, patch.top + j, patch.left + i] = score
@@ -203,7 +203,7 @@ def _score(
                 )
                 for k in range(stars.first_part[component + 1] - stars.first_part[component]):
                     part = stars.first_part[component] + k
-                    across, down = place_part(stars, part, scene.responses, k, j, i)
+                    across, down = place_part(stars, part, levels.responses, k, j, i)
                     cells[count, 3 + 2 * k] = 2 * x + stars.reach[part, 0] + across
                     cells[count, 4 + 2 * k] = 2 * y + stars.reach[part, 1] + down
                 count += 1
@@ -222,9 +222,7 @@ def _spread(maps: np.ndarray, c: int, patch: Rect, least: float, queue: list) ->
 
 
 @leaf
-def _drop_beaten(
-    found: Findings, first: int, stop: int, block: Rect, start: int, count: int
-) -> int:
+def _drop_beaten(found: Room, first: int, stop: int, block: Rect, start: int, count: int) -> int:
     """Close up the rows from `start` that no other component beats. Returns their new end."""
     maps, cells, scores = found
     for row in range(start, count):

@@ -36,7 +36,7 @@ class Stars(NamedTuple):
     """(P, SHIFTS, 2 · TILE): of each placement from there, and infinite beyond the last."""
 
 
-class Scene(NamedTuple):
+class Levels(NamedTuple):
     """The two levels of one scale, and working memory."""
 
     root_cells: ByteCells
@@ -46,9 +46,9 @@ class Scene(NamedTuple):
 
 
 @leaf
-def glance(stars: Stars, component: int, scene: Scene, y: int, x: int) -> float:
+def glance(stars: Stars, component: int, levels: Levels, y: int, x: int) -> float:
     """A window's score without its bias, if no part lies as far right or down as it can."""
-    root_cells, part_cells, tiles = scene
+    root_cells, part_cells, tiles = levels
     respond(root_cells, stars.roots, component, y, x, tiles, 0, 0, 0)
     score = peek(tiles, (0, 0, 0))
     for part in range(stars.first_part[component], stars.first_part[component + 1]):
@@ -60,9 +60,9 @@ def glance(stars: Stars, component: int, scene: Scene, y: int, x: int) -> float:
 
 
 @leaf
-def respond_to_patch(stars: Stars, component: int, scene: Scene, y: int, x: int) -> None:
+def respond_to_patch(stars: Stars, component: int, levels: Levels, y: int, x: int) -> None:
     """Make ready for `score_window` the patch whose first window is at (y, x)."""
-    root_cells, part_cells, tiles = scene
+    root_cells, part_cells, tiles = levels
     respond(root_cells, stars.roots, component, y, x, tiles, len(tiles) - 1, 0, 0)
     first = stars.first_part[component]
     for part in range(first, stars.first_part[component + 1]):

@@ -11,7 +11,7 @@ import numpy as np
 from dpm.data.boxes import around, clipped
 from dpm.data.detections import Detections
 from dpm.data.images import ImageLike, as_rgb
-from dpm.detection.base import BaseDetector
+from dpm.detection.base import BaseDetector, Request
 from dpm.detection.scales import SizeRange
 from dpm.model.star import PART_SIZE
 from dpm.pose.linking import linked
@@ -19,7 +19,7 @@ from dpm.pose.model import FULL_RECALL_THRESHOLD
 from dpm.pose.npz import PoseSource, load_model
 from dpm.pose.refinement import refined
 from dpm.pose.search import PoseSearch
-from dpm.pose.selection import CHOICES, Choices, choices, leaders
+from dpm.pose.selection import CHOICES, Choices, choices
 
 
 class PoseDetector(BaseDetector):
@@ -50,42 +50,27 @@ class PoseDetector(BaseDetector):
         self, frames: Iterable[ImageLike], threshold: float | None = None, **options: Any
     ) -> Generator[Detections, None, None]:
         """Search a video's frames, and link each object's poses from one to the next."""
-        threshold, min_confidence, _ = self._request(threshold, **options)
-        search = partial(self._search_frame, threshold, min_confidence)
+        search = partial(self._search_frame, self._request(threshold, **options))
         with closing(self.workers.map(search, frames)) as searched:
             for found, keypoints in linked(searched):
                 yield self._with_keypoints(found, keypoints)
 
-    def _search_frame(
-        self, threshold: float | None, min_confidence: float, frame: ImageLike
-    ) -> tuple[Detections, list[Choices]]:
-        return self._objects(as_rgb(frame), 1, threshold, min_confidence, CHOICES)
+    def _search_frame(self, request: Request, frame: ImageLike) -> tuple[Detections, list[Choices]]:
+        return self._objects(as_rgb(frame), 1, request, CHOICES)
 
-    def _detect(
-        self,
-        pixels: np.ndarray,
-        threads: int,
-        threshold: float | None,
-        min_confidence: float,
-        masks: bool,
-    ) -> Detections:
-        found, objects = self._objects(pixels, threads, threshold, min_confidence, 1)
+    def _detect(self, pixels: np.ndarray, threads: int, request: Request) -> Detections:
+        found, objects = self._objects(pixels, threads, request, 1)
         return self._with_keypoints(found, [each.points[:, 0] for each in objects])
 
     def _objects(
-        self,
-        pixels: np.ndarray,
-        threads: int,
-        threshold: float | None,
-        min_confidence: float,
-        count: int,
+        self, pixels: np.ndarray, threads: int, request: Request, count: int
     ) -> tuple[Detections, list[Choices]]:
         """The detections, still without keypoints, and `count` choices for each of those."""
         model, size = self.model, (pixels.shape[1], pixels.shape[0])
-        threshold = model.threshold if threshold is None else threshold
+        threshold = model.threshold if request.threshold is None else request.threshold
         poses, variants = self._search.find(pixels, threshold, threads)
-        rows = leaders(poses, size, model.overlap if self._overlap is None else self._overlap)
-        best = poses.take(rows[model.confidence(poses.score[rows]) >= min_confidence])
+        rows = poses.leaders(size, model.overlap if self._overlap is None else self._overlap)
+        best = poses.take(rows[model.confidence(poses.score[rows]) >= request.min_confidence])
         objects = [
             choices(best.take(at), variants, model.parts.keypoints, count)
             for at in range(len(best.score))
@@ -96,11 +81,10 @@ class PoseDetector(BaseDetector):
         reach = best.cell_size[:, None, None] * PART_SIZE / 2
         parts = np.concatenate([best.points - reach, best.points + reach], axis=2)
         score, label = best.score.astype(np.float64), np.full(len(objects), model.label)
-        unknown = np.zeros((len(objects), 4)), np.zeros(len(objects), int)
-        found = Detections(
-            unknown[0], score, model.confidence(score), label, unknown[1], parts, size
-        )
-        return found, objects
+        boxes, component = around(best.points), np.zeros(len(objects), int)
+        return Detections(
+            boxes, score, model.confidence(score), label, component, parts, size
+        ), objects
 
     def _with_keypoints(self, found: Detections, each: list[np.ndarray]) -> Detections:
         skeleton = self.model.skeleton

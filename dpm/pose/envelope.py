@@ -69,6 +69,7 @@ def spread(
         lower_envelope(rows, weights[axis], shifts[axis], values, chosen)
         if soft:
             soften(rows, weights[axis], shifts[axis], values)
-        costs, picks = (np.moveaxis(a.reshape(turned.shape), -1, axis) for a in (values, chosen))
+        costs = np.moveaxis(values.reshape(turned.shape), -1, axis)
+        picks = np.moveaxis(chosen.reshape(turned.shape), -1, axis)
         where = np.take_along_axis(where, picks[None], axis + 1)
     return costs, where

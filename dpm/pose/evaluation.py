@@ -15,8 +15,8 @@ from dpm.evaluation.evaluate import note_training_images
 from dpm.pose import accuracy, sides
 from dpm.pose.accuracy import PCK_TOLERANCE, PCP_TOLERANCE, Errors
 from dpm.pose.detector import PoseDetector
+from dpm.pose.labelled import Labelled
 from dpm.pose.npz import PoseSource
-from dpm.pose.training.pictures import Labelled
 from dpm.progress import with_progress
 from dpm.terminal import aligned, printable
 

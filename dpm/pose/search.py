@@ -1,9 +1,8 @@
 """Searching an image for a tree's best poses, level by level."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,47 +18,13 @@ from dpm.kernels.resize import TAPS
 from dpm.model.star import MAX_UPSAMPLE
 from dpm.pose.matcher import TreeMatcher, placements_in, to_pixels
 from dpm.pose.model import POSE_CELL, PoseModel
+from dpm.pose.poses import PEAK_RADIUS, VOTING_RANGE, Poses, Variants
 
 BLOCK_CELLS = 192
 """A level is searched in blocks of at most this many roots a side, to bound memory."""
-STEPS_APART = 2
-_PEAK_RADIUS = 6
-_VOTING_RANGE = 0.4
+_STEPS_APART = 2
 # An object that fills the picture is searched for, however small that is, up to one this large.
 _FILLING, _OVERFILLING = 0.7, 1.35
-
-
-class Poses(NamedTuple):
-    """n placements of one model, which has P parts."""
-
-    score: np.ndarray
-    """(n,) float32."""
-    points: np.ndarray
-    """(n, P, 2) float32: x and y of each part's centre, in pixels."""
-    cell_size: np.ndarray
-    """(n,): the pixels that a cell spans."""
-
-    @classmethod
-    def joined(cls, parts: int, groups: Sequence["Poses"]) -> "Poses":
-        none = cls(np.empty(0, np.float32), np.empty((0, parts, 2), np.float32), np.empty(0))
-        return cls(*map(np.concatenate, zip(none, *groups, strict=True)))
-
-    def take(self, rows: np.ndarray | int) -> "Poses":
-        return Poses(*(column[rows] for column in self))
-
-
-class Variants(NamedTuple):
-    """Poses, and for each one those that differ from it in one limb and score nearly as well."""
-
-    poses: Poses
-    others: list[Poses]
-
-    def near(self, leader: Poses) -> Poses:
-        """The variants of all the poses that are rooted where one pose is, and rival it."""
-        distance = np.linalg.norm(self.poses.points[:, 0] - leader.points[0], axis=1)
-        rival = self.poses.score > leader.score - _VOTING_RANGE
-        rows = np.flatnonzero(rival & (distance <= _PEAK_RADIUS * leader.cell_size))
-        return Poses.joined(len(leader.points), [self.others[row] for row in rows])
 
 
 class PoseSearch:
@@ -75,7 +40,7 @@ class PoseSearch:
         self._reach = int(reach.max())
 
     def find(self, image: np.ndarray, threshold: float, threads: int) -> tuple[Poses, Variants]:
-        """The poses above `threshold` whose root beats those near it, best first, and variants."""
+        """The poses above `threshold` whose root beats those near it, and their variants."""
 
         def search(features: Features, level: Level, block: Rect, _: None) -> list:
             return [self._search(features, level, block, threshold)]
@@ -83,9 +48,8 @@ class PoseSearch:
         geometry = Geometry(*image.shape[:2])
         found = run_tasks(search, self._tasks(image, geometry), self.model.channels, threads)
         poses = Poses.joined(len(self.model.parts.parents), [peaks for peaks, _ in found])
-        variants = Variants(poses, [each for _, some in found for each in some])
-        rows = np.flatnonzero(poses.score > threshold)
-        return poses.take(rows[np.argsort(-poses.score[rows], kind="stable")]), variants
+        variants = Variants([group for _, groups in found for group in groups])
+        return poses.take(np.flatnonzero(poses.score > threshold)), variants
 
     def _tasks(self, image: np.ndarray, geometry: Geometry) -> Iterator[tuple[ScaledImages, list]]:
         by_step = sorted(self._levels(geometry))
@@ -104,10 +68,10 @@ class PoseSearch:
         )
         largest = min(self._sizes.largest or math.inf, _OVERFILLING * side)
         first, last = (
-            round(math.log(size / self.model.size / POSE_CELL, STEP_RATIO) / STEPS_APART)
+            round(math.log(size / self.model.size / POSE_CELL, STEP_RATIO) / _STEPS_APART)
             for size in (smallest, largest)
         )
-        places = (divmod(at * STEPS_APART, LEVELS_PER_OCTAVE) for at in range(first, last + 1))
+        places = (divmod(at * _STEPS_APART, LEVELS_PER_OCTAVE) for at in range(first, last + 1))
         levels = (Level(step, octave, POSE_CELL) for octave, step in places)
         return [level for level in levels if geometry.cells(level).area]
 
@@ -119,7 +83,9 @@ class PoseSearch:
         scores = matcher.appearance(features, level, rect)
         roots = matcher.match(scores)
         best, own = roots.max(axis=1), block.within(rect)
-        peaks = (best >= _widened(best)) & (best > threshold - _VOTING_RANGE)
+        # Too slight to reorder any scores, the slope leaves a blank area no plateau of peaks.
+        sloped = best + 1e-14 * np.arange(best.size).reshape(best.shape)
+        peaks = (sloped >= _widened(sloped)) & (best > threshold - VOTING_RANGE)
         y, x = np.nonzero(peaks[own.slices])
         y, x = y + own.top, x + own.left
         placements = matcher.trace(scores, np.column_stack([x, y, roots[y, :, x].argmax(axis=1)]))
@@ -129,16 +95,16 @@ class PoseSearch:
             cell_size = np.full(len(score), geometry.cell_size(level))
             return Poses(score, points.astype(np.float32), cell_size)
 
-        variants = []
-        for score, placement in zip(best[y, x], placements, strict=True):
-            others, regret = matcher.vary(scores, placement, _VOTING_RANGE)
-            variants.append(poses(score - regret, others))
-        return poses(best[y, x], placements), variants
+        found, variants = poses(best[y, x], placements), []
+        for row in found.leaders((geometry.width, geometry.height), self.model.overlap):
+            others, regret = matcher.vary(scores, placements[row], VOTING_RANGE)
+            variants.append(poses(found.score[row] - regret, others))
+        return found, variants
 
 
 def _widened(scores: np.ndarray) -> np.ndarray:
-    """The maximum within _PEAK_RADIUS of each cell."""
+    """The maximum within PEAK_RADIUS of each cell."""
     for _ in range(2):
-        padded = np.pad(scores, [(_PEAK_RADIUS, _PEAK_RADIUS), (0, 0)], "edge")
+        padded = np.pad(scores, [(PEAK_RADIUS, PEAK_RADIUS), (0, 0)], "edge")
         scores = sliding_window_view(padded, len(scores), axis=0).max(axis=0)
     return scores

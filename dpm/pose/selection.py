@@ -1,12 +1,10 @@
-"""From a search's many poses to one for each object, and the other places its points could be."""
+"""From the poses of one object to the places of its keypoints, by their votes."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dpm.data.boxes import around, clipped
-from dpm.kernels.suppression import suppress
-from dpm.pose.search import Poses, Variants
+from dpm.pose.poses import Poses, Variants
 
 CHOICES = 16
 # A voter that scores this much less than the leader counts for 1/e as much.
@@ -23,12 +21,6 @@ class Choices(NamedTuple):
     regret: np.ndarray
     """(K, CHOICES): how much less than the leader the best pose with a point there scores."""
     cell_size: float
-
-
-def leaders(poses: Poses, image_size: tuple[int, int], overlap: float) -> np.ndarray:
-    """The rows of those poses, best first, that no better one covers."""
-    margin = poses.cell_size[:, None] * (-1, -1, 1, 1)
-    return suppress(clipped(around(poses.points) + margin, *image_size), overlap)
 
 
 def choices(leader: Poses, variants: Variants, keypoints: np.ndarray, count: int) -> Choices:

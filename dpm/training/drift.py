@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from dpm.data.boxes import iou
+from dpm.data.boxes import iou, upside_down
 from dpm.detection.detector import Detector
 from dpm.model.star import FULL_RECALL_THRESHOLD, Model, log_odds
 from dpm.parallel import Workers
@@ -57,7 +57,7 @@ def _false_alarms(detector: Detector, image: TrainingImage) -> list[np.ndarray]:
     """Each model's evidence upside down, away from its objects, which may look the same so."""
     pixels = image.read()
     found = detector.detect_alone(pixels[::-1], FULL_RECALL_THRESHOLD)
-    upright = found.xyxy[:, [0, 3, 2, 1]] * (1, -1, 1, -1) + np.tile((0, len(pixels)), 2)
+    upright = upside_down(found.xyxy, len(pixels))
     evidence = []
     for model in detector.models:
         overlap = iou(upright[:, None], image.objects(model.label)[0]).max(axis=1, initial=0)

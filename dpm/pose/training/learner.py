@@ -23,7 +23,7 @@ from dpm.training.solver import solve
 _FIRST_BATCH = 8
 # A batch is this share of the views so far.
 _GROWTH = 0.025
-_BACKGROUND_SHARE = 0.2
+_BACKGROUND_SHARE = 0.3
 # The finished parts are a running mean of the solutions, which moves this far to each new one.
 _AVERAGING = 0.1
 

@@ -2,44 +2,35 @@
 
 import logging
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from dpm.data.dataset import Sample
 from dpm.errors import DpmError
 from dpm.parallel import Workers
+from dpm.pose.labelled import Labelled
 from dpm.pose.training.views import Picture, cut_out
 from dpm.progress import with_progress
 
-LEAST_POINTS = 2
-"""An object with fewer labelled points has no size."""
+_PICTURE_BYTES = 300_000
 _BACKGROUND_SIDE = 400
-_BACKGROUND_CROP = 240
+_BACKGROUND_CROP = 300
 
 log = logging.getLogger("dpm")
 
 
-class Labelled(NamedTuple):
-    """The objects of one class in one image."""
-
-    sample: Sample
-    points: np.ndarray
-    """(n, K, 2): of those that have enough keypoints."""
-    avoided: np.ndarray
-    """(m, 4): the boxes of the others."""
-
-    @classmethod
-    def of(cls, sample: Sample, label: str, count: int) -> "Labelled":
-        points = np.full((len(sample.boxes), count, 2), np.nan)
-        if sample.keypoints is not None:
-            points = sample.keypoints[:, :count]
-        enough = np.isfinite(points[..., 0]).sum(axis=1) >= LEAST_POINTS
-        usable = (sample.labels == label) & ~sample.difficult & enough
-        return cls(
-            sample, points[usable], sample.boxes[np.isin(sample.labels, [label, ""]) & ~usable]
+def affordable(images: list[Labelled], budget: float, rng: np.random.Generator) -> list[Labelled]:
+    """A random choice whose pictures fit in memory, of which a third at most are backgrounds."""
+    shuffled, room = [images[at] for at in rng.permutation(len(images))], budget / _PICTURE_BYTES
+    empty = [each for each in shuffled if not len(each.points) and not len(each.avoided)]
+    empty = empty[: int(room / 3)]
+    posed = [each for each in shuffled if len(each.points)]
+    fitting = int((np.cumsum([len(each.points) for each in posed]) <= room - len(empty)).sum())
+    if fitting < len(posed):
+        log.info(
+            "To fit in memory, training uses %d of the %d labelled images", fitting, len(posed)
         )
+    return posed[:fitting] + empty or images[:1]
 
 
 def load_pictures(

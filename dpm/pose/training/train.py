@@ -1,7 +1,7 @@
 """`dpm.pose.train`: from a data set's keypoints to a finished model."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from os import PathLike
@@ -18,26 +18,21 @@ from dpm.errors import DpmError
 from dpm.kernels.surface import ALL_CHANNELS
 from dpm.parallel import Workers
 from dpm.pose import sides
+from dpm.pose.labelled import Labelled
 from dpm.pose.model import MAX_PARTS, POSE_CELL, PoseModel
 from dpm.pose.training import design
-from dpm.pose.training.held_out import judged
 from dpm.pose.training.learner import PartLearner
-from dpm.pose.training.pictures import Labelled, load_pictures
-from dpm.pose.training.refiner import ZOOMS, fit_refiner
+from dpm.pose.training.pictures import affordable, load_pictures
+from dpm.pose.training.run import run_schedule
 from dpm.pose.training.settings import PoseSettings
-from dpm.pose.training.views import Picture, View
-from dpm.progress import progress_bar
+from dpm.pose.training.views import View
 from dpm.training.budget import PROGRAM_BYTES, pixel_budget
-from dpm.training.held_out import hold_out
 from dpm.training.images import background_samples
 from dpm.training.settings import training_record
 
 _LEAST_OBJECTS = 10
 # Shared among the views, so that more of them fit no more closely.
 _TOTAL_COST = 12.0
-_PICTURE_BYTES = 300_000
-# The held-out images join the others for this share of the views.
-_LAST_SHARE = 0.35
 
 log = logging.getLogger("dpm")
 
@@ -61,7 +56,7 @@ def train(
     label, skeleton = dataset.posed_class(label)
     samples = [*dataset, *(background_samples(Path(backgrounds)) if backgrounds else ())]
     images = [Labelled.of(sample, label, len(skeleton.names)) for sample in samples]
-    images = _affordable(images, pixel_budget(settings.memory), rng)
+    images = affordable(images, pixel_budget(settings.memory), rng)
     if settings.observer_centric:
         if not sides.torso(skeleton):
             raise DpmError(f"{dataset.path}: observer-centric labels need named shoulders and hips")
@@ -83,10 +78,8 @@ def train(
     with one_blas_thread():
         plan, types = _plan(shapes, edges, partners, settings, rng)
         views = settings.views or max(min(16 * len(shapes), 1500 * types.shape[1]), 3000)
-        cost, budget = (
-            settings.c or _TOTAL_COST / views,
-            settings.memory * 1e9 - PROGRAM_BYTES - kept,
-        )
+        cost = settings.c or _TOTAL_COST / views
+        budget = settings.memory * 1e9 - PROGRAM_BYTES - kept
         learner = PartLearner(plan, types, partners, ALL_CHANNELS, cost, 0.8 * budget)
         size = max(float(np.sqrt(np.nanmedian(areas(around(shapes))))), design.RADIUS)
         model = PoseModel(
@@ -97,23 +90,9 @@ def train(
             smallest=size * max(float(np.nanquantile(cell_sizes, 0.02)), POSE_CELL / 4),
             observer_centric=settings.observer_centric,
         )
-        model = _learn(model, learner, images, pictures, partners, views, workers, rng)
+        model = run_schedule(model, learner, images, pictures, partners, views, workers, rng)
     record = training_record(dataset, settings, [image.sample for image in images])
     return replace(model, training=model.training | record)
-
-
-def _affordable(images: list[Labelled], budget: float, rng: np.random.Generator) -> list[Labelled]:
-    """A random choice whose pictures fit in memory, of which a third at most are backgrounds."""
-    shuffled, room = [images[at] for at in rng.permutation(len(images))], budget / _PICTURE_BYTES
-    empty = [each for each in shuffled if not len(each.points) and not len(each.avoided)]
-    empty = empty[: int(room / 3)]
-    posed = [each for each in shuffled if len(each.points)]
-    fitting = int((np.cumsum([len(each.points) for each in posed]) <= room - len(empty)).sum())
-    if fitting < len(posed):
-        log.info(
-            "To fit in memory, training uses %d of the %d labelled images", fitting, len(posed)
-        )
-    return posed[:fitting] + empty or images[:1]
 
 
 def _check(dataset: Dataset, skeleton: Skeleton, points: np.ndarray) -> None:
@@ -162,38 +141,3 @@ def _plan(
     limbs = plan.limbs(plan.spread_out(np.array(seen)))
     types = settings.types or design.type_count(limbs, len(shapes))
     return plan, design.cluster_types(limbs, types, int(rng.integers(2**31)))
-
-
-def _learn(
-    model: PoseModel,
-    learner: PartLearner,
-    images: list[Labelled],
-    pictures: list[list[Picture]],
-    partners: np.ndarray | None,
-    views: int,
-    workers: Workers,
-    rng: np.random.Generator,
-) -> PoseModel:
-    """Learn without some images, judge and calibrate on them, and then learn from them too."""
-    readable = [at for at, own in enumerate(pictures) if own]
-    held_out = {
-        readable[at]
-        for at in hold_out(np.array([[len(images[at].points)] for at in readable]), rng)
-    }
-
-    def split(chosen: Iterable[int]) -> tuple[list[Picture], list[Picture]]:
-        own = [picture for at in chosen for picture in pictures[at]]
-        return [p for p in own if len(p.points)], [p for p in own if not len(p.points)]
-
-    last, refiner_views = int(views * _LAST_SHARE), min(views * 2 // 3, 4000)
-    with progress_bar("Training", views + refiner_views * len(ZOOMS), unit="view") as bar:
-        objects, backgrounds = split(at for at in readable if at not in held_out)
-        learner.study(objects, backgrounds, views - last, workers, rng, bar.update)
-        log.info("Parts: objective %.3f", learner.objective)
-        refiner = fit_refiner(
-            learner.parts, objects, partners, refiner_views, workers, rng, bar.update
-        )
-        model = replace(model, parts=learner.parts, refiner=refiner)
-        model = judged(model, [images[at] for at in sorted(held_out)], workers)
-        learner.study(*split(readable), last, workers, rng, bar.update)
-    return replace(model, parts=learner.parts)
