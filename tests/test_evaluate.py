@@ -190,6 +190,6 @@ def test_the_voc_script_agrees_with_the_command_and_resumes(streets, car, tmp_pa
     result = CliRunner().invoke(script["main"], [str(streets.path), str(out), "-m", str(car)])
     assert result.exit_code == 0 and (out / "alone.png").is_file()
     assert run(streets.path, "-m", car).stdout in (out / "alone.txt").read_text(encoding="utf-8")
-    monkeypatch.delattr(dpm.Detector, "detect_alone")
+    monkeypatch.setattr(dpm.Detector, "detect_alone", None)
     again = CliRunner().invoke(script["main"], [str(streets.path), str(out), "-m", str(car)])
     assert again.stdout == result.stdout

@@ -30,7 +30,8 @@ EVERYTHING = Effort(1e9, 1e9, -np.inf, -np.inf)
 @pytest.fixture
 def exhaustive(monkeypatch):
     plan = fast_search.Plan(tuple(range(10)), EVERYTHING, 0, 1.0)
-    monkeypatch.setattr(fast_search, "_FOR_PEAKS", plan)
+    for name in ("_ALONE", "_THOROUGH"):
+        monkeypatch.setattr(fast_search, name, plan)
 
 
 def by_window(matches):

@@ -33,10 +33,13 @@ class Plan(NamedTuple):
     """A window is no lead if a better one covers more than this share of it."""
 
 
-# A model without voting needs only each object's best window. One with it needs most good ones.
-# Both survey step 0, where all objects that are smaller than the model have their best window.
-_FOR_PEAKS = Plan((0, 3, 7), Effort(2.5, 0.3, _CERTAIN, FULL_RECALL_THRESHOLD), 4, 0.5)
-_FOR_VOTES = Plan((0, 3, 5, 8), Effort(1.8, 0.35, _CERTAIN, FULL_RECALL_THRESHOLD), 24, 1.0)
+# All plans survey step 0, where objects that are smaller than the model have their best window.
+# One model spends most of its time on features, and without voting needs only the best windows.
+_ALONE = Plan((0, 3, 7), Effort(2.5, 0.3, _CERTAIN, FULL_RECALL_THRESHOLD), 4, 0.5)
+# Several share those features, and voting needs most good windows.
+_THOROUGH = Plan((0, 3, 5, 8), Effort(3.0, 0.35, _CERTAIN, FULL_RECALL_THRESHOLD), 24, 1.0)
+# Our own models' richer features cost half as much again for each window.
+_VOTING = _THOROUGH._replace(survey=_THOROUGH.survey._replace(glances=1.8))
 
 
 class FastSearch:
@@ -45,7 +48,9 @@ class FastSearch:
     def __init__(self, models: Sequence[Model], sizes: SizeRange) -> None:
         self._models, self._matcher = models, ByteMatcher(models)
         self._ladders = {index: Ladder.of(model, sizes) for index, model in enumerate(models)}
-        self._plan = _FOR_VOTES if any(model.voting for model in models) else _FOR_PEAKS
+        self._plan = _ALONE if len(models) == 1 else _THOROUGH
+        if any(model.voting for model in models):
+            self._plan = _VOTING
         apart = (np.arange(LEVELS_PER_OCTAVE)[:, None] - self._plan.steps) % LEVELS_PER_OCTAVE
         self._gaps = np.minimum(apart, LEVELS_PER_OCTAVE - apart).min(axis=1).tolist()
         """From each step to the nearest one of the survey."""
