@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from made_up import random_image, random_model
 
 import dpm
-from dpm.detection import byte_matcher, fast_search, tasks
+from dpm.detection import byte_matcher, tasks
 from dpm.detection.exact_search import ExactSearch
 from dpm.detection.fast_search import FastSearch
 from dpm.detection.scales import SizeRange
@@ -24,14 +24,13 @@ from dpm.kernels.scratch import Scratch
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 respond = kernel(quantised.respond.py_func)
-EVERYTHING = Effort(1e9, 1e9, -np.inf, -np.inf)
 
 
-@pytest.fixture
-def exhaustive(monkeypatch):
-    plan = fast_search.Plan(tuple(range(10)), EVERYTHING, 0, 1.0)
-    for name in ("_ALONE", "_THOROUGH"):
-        monkeypatch.setattr(fast_search, name, plan)
+def exhaustive(models, sizes, steps):
+    search = FastSearch(models, sizes)
+    search._plan, search._gaps = search._plan._replace(steps=steps), [0] * 10
+    search._survey = Effort(1e9, 1e9, -np.inf, -np.inf)
+    return search
 
 
 def by_window(matches):
@@ -68,10 +67,7 @@ def test_the_worst_case_does_not_overflow(sign):
 @given(generators, st.integers(30, 50), st.sampled_from([0, 3]))
 def test_with_unlimited_effort_windows_score_as_defined(rng, side, parts):
     model, image = random_model(rng, roots=[(4, 7)], parts=parts), random_image(rng, side, 60)
-    search = FastSearch([model], SizeRange())
-    search._plan = fast_search.Plan((0,), EVERYTHING, 0, 1.0)
-    search._gaps = [0] * 10
-    (found,) = search.find(image, [-np.inf], 1)
+    (found,) = exhaustive([model], SizeRange(), [0]).find(image, [-np.inf], 1)
     found = found.take(np.flatnonzero(found.cell_size == 8))
     fine = naive.hog(image, 4)
     expected = naive.star_matches(model, naive.hog(image, 8), fine, 0)
@@ -83,12 +79,12 @@ def test_with_unlimited_effort_windows_score_as_defined(rng, side, parts):
     assert not parts or np.mean(found.parts[inner] == places) > 0.8
 
 
-def test_blocks_and_a_full_table_lose_no_window(exhaustive, monkeypatch):
+def test_blocks_and_a_full_table_lose_no_window(monkeypatch):
     rng = np.random.default_rng(1)
     models = [random_model(rng, [(4, 4)], label=str(number)) for number in range(9)]
     image = random_image(rng, 150, 200)
-    search = FastSearch(models, SizeRange(32, 36))
-    (alone,) = FastSearch(models[-1:], SizeRange(32, 36)).find(image, [-np.inf], 1)
+    search = exhaustive(models, SizeRange(32, 36), range(10))
+    (alone,) = exhaustive(models[-1:], SizeRange(32, 36), range(10)).find(image, [-np.inf], 1)
     calls, original = [], byte_matcher.search_best_first
     monkeypatch.setattr(
         byte_matcher, "search_best_first", lambda *a: calls.append(len(a[1])) or original(*a)

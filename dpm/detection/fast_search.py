@@ -26,20 +26,24 @@ _USUAL_PIXELS = 500 * 400
 
 class Plan(NamedTuple):
     steps: tuple[int, ...]
-    survey: Effort
+    """Those of the survey. Objects smaller than the model have their best window at step 0."""
+    glances: float
+    patches: float
+    """The survey's `Effort`."""
     leads: int
     """How many of a model's best windows are followed up in a usual photo, besides certain ones."""
-    overlap: float
+    overlap: float = 1.0
     """A window is no lead if a better one covers more than this share of it."""
 
 
-# All plans survey step 0, where objects that are smaller than the model have their best window.
-# One model spends most of its time on features, and without voting needs only the best windows.
-_ALONE = Plan((0, 3, 7), Effort(2.5, 0.3, _CERTAIN, FULL_RECALL_THRESHOLD), 4, 0.5)
-# Several share those features, and voting needs most good windows.
-_THOROUGH = Plan((0, 3, 5, 8), Effort(3.0, 0.35, _CERTAIN, FULL_RECALL_THRESHOLD), 24, 1.0)
-# Our own models' richer features cost half as much again for each window.
-_VOTING = _THOROUGH._replace(survey=_THOROUGH.survey._replace(glances=1.8))
+# By whether any model votes, and whether there are several. Voting needs most good windows, and
+# not only each object's best. Several models share the features, which are most of one's time.
+_PLANS = {
+    (False, False): Plan((0, 3, 7), 2.5, 0.3, 4, overlap=0.5),
+    (False, True): Plan((0, 3, 5, 8), 3.0, 0.35, 24),
+    (True, False): Plan((0, 3, 5, 8), 4.0, 0.7, 48),
+    (True, True): Plan((0, 3, 5, 8), 1.8, 0.35, 24),
+}
 
 
 class FastSearch:
@@ -48,9 +52,8 @@ class FastSearch:
     def __init__(self, models: Sequence[Model], sizes: SizeRange) -> None:
         self._models, self._matcher = models, ByteMatcher(models)
         self._ladders = {index: Ladder.of(model, sizes) for index, model in enumerate(models)}
-        self._plan = _ALONE if len(models) == 1 else _THOROUGH
-        if any(model.voting for model in models):
-            self._plan = _VOTING
+        self._plan = plan = _PLANS[any(model.voting for model in models), len(models) > 1]
+        self._survey = Effort(plan.glances, plan.patches, _CERTAIN, FULL_RECALL_THRESHOLD)
         apart = (np.arange(LEVELS_PER_OCTAVE)[:, None] - self._plan.steps) % LEVELS_PER_OCTAVE
         self._gaps = np.minimum(apart, LEVELS_PER_OCTAVE - apart).min(axis=1).tolist()
         """From each step to the nearest one of the survey."""
@@ -63,7 +66,7 @@ class FastSearch:
             found = run_tasks(work, tasks(image, self._ladders, steps), matcher.channels, threads)
             return Matches.joined(matcher.most_parts, found)
 
-        found = run(partial(matcher.search, floors, NO_SEEDS, self._plan.survey), self._plan.steps)
+        found = run(partial(matcher.search, floors, NO_SEEDS, self._survey), self._plan.steps)
         if len((leads := self._leads(found, *image.shape[:2])).score):
             others = [step for step, gap in enumerate(self._gaps) if gap]
             more = run(partial(self._follow_up, floors, leads), others)

@@ -27,5 +27,6 @@ def save_pose_curves(evaluation: PoseEvaluation, path: Path) -> None:
         axes.set(title=title, xlabel=f"tolerance, as a share {unit}", ylabel="share right")
         axes.set(xlim=(0, 2 * errors.tolerance), ylim=(0, 1))
         axes.spines[["top", "right"]].set_visible(False)
+        axes.locator_params(nbins=5)
         axes.grid(alpha=0.3)
     save_figure(figure, path)
