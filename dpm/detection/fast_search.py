@@ -36,14 +36,11 @@ class Plan(NamedTuple):
     """A window is no lead if a better one covers more than this share of it."""
 
 
-# By whether any model votes, and whether there are several. Voting needs most good windows, and
-# not only each object's best. Several models share the features, which are most of one's time.
-_PLANS = {
-    (False, False): Plan((0, 3, 7), 2.5, 0.3, 4, overlap=0.5),
-    (False, True): Plan((0, 3, 5, 8), 3.0, 0.35, 24),
-    (True, False): Plan((0, 3, 5, 8), 4.0, 0.7, 48),
-    (True, True): Plan((0, 3, 5, 8), 1.8, 0.35, 24),
-}
+# Features are most of a lone model's time. Without voting, it needs only each object's best
+# window, and saves on them. With voting it needs most good windows, which then add little.
+_TOGETHER = Plan((0, 3, 5, 8), 1.8, 0.35, 24)
+_ALONE = Plan((0, 4, 7), 1.5, 0.3, 3, overlap=0.5)
+_ALONE_VOTING = Plan((0, 3, 5, 8), 4.0, 0.7, 48)
 
 
 class FastSearch:
@@ -52,7 +49,9 @@ class FastSearch:
     def __init__(self, models: Sequence[Model], sizes: SizeRange) -> None:
         self._models, self._matcher = models, ByteMatcher(models)
         self._ladders = {index: Ladder.of(model, sizes) for index, model in enumerate(models)}
-        self._plan = plan = _PLANS[any(model.voting for model in models), len(models) > 1]
+        self._plan = plan = (
+            _TOGETHER if models[1:] else _ALONE_VOTING if models[0].voting else _ALONE
+        )
         self._survey = Effort(plan.glances, plan.patches, _CERTAIN, FULL_RECALL_THRESHOLD)
         apart = (np.arange(LEVELS_PER_OCTAVE)[:, None] - self._plan.steps) % LEVELS_PER_OCTAVE
         self._gaps = np.minimum(apart, LEVELS_PER_OCTAVE - apart).min(axis=1).tolist()
