@@ -110,7 +110,7 @@ def test_what_it_reports_is_what_the_exact_search_scores(options):
     shared = [key for key in fast if min(key[1]) >= 0 and key in exact]
     assert len(shared) > 50
     assert len({size for size, _ in shared}) > 6
-    # These random weights are ten times as large as real ones, and so are the rounding errors.
+    # These random weights are larger than real ones, and so are the rounding errors.
     errors = [abs(fast[key].score - exact[key].score) for key in shared]
     assert np.mean(errors) < 0.04
     assert max(errors) < 0.15

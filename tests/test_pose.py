@@ -46,6 +46,7 @@ def test_it_learns_to_place_the_points(trained, tmp_path):
     figures = json.loads(result.stdout)
     assert figures["found"] == figures["objects"] == 20
     assert figures["pck"] > 0.95
+    assert dpm.pose.load_model(trained).refiner, "the second pass should help on so clean a set"
     assert figures["pcp"] is None  # The set has no skeleton.
     assert Image.open(tmp_path / "a.png").width > 500
     assert "left_hand" in run("pose", "evaluate", data, "-m", trained).stdout
