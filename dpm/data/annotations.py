@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpm.data.boxes import around
 from dpm.data.dataset import Problem
 from dpm.data.skeleton import Skeleton
 from dpm.data.stored_masks import MaskReader
@@ -188,7 +189,7 @@ def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
 
 def box_around(points: np.ndarray) -> Box:
     """Of (k, 2) points, of which some may be NaN."""
-    (x1, y1), (x2, y2) = np.fmin.reduce(points).tolist(), np.fmax.reduce(points).tolist()
+    x1, y1, x2, y2 = around(points).tolist()
     return x1, y1, x2, y2
 
 

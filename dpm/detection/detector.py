@@ -90,10 +90,11 @@ class Detector(BaseDetector):
         least = [m.least_confidence if threshold is None else min_confidence for m in models]
         rows = np.flatnonzero(shown & (found.confidence >= np.repeat(least, counts)))
         rows = rows[np.lexsort((-found.score[rows], -found.confidence[rows]))]
+        found = found[rows]
         if not masks:
-            return found[rows]
+            return found
         owners = [models[at] for at in np.repeat(np.arange(len(models)), counts)[rows]]
-        return replace(found[rows], cutouts=cut_out_objects(pixels, found[rows], owners))
+        return replace(found, cutouts=cut_out_objects(pixels, found, owners))
 
     def _detections(self, model: Model, candidates: Matches, size: tuple[int, int]) -> Detections:
         overlap = model.overlap if self._overlap is None else self._overlap

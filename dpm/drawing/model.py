@@ -56,11 +56,9 @@ def _tree_figure(model: PoseModel) -> Figure:
         for part, parent in enumerate(parts.parents[1:], 1):
             kinds[part] = typical[part, :, kinds[parent]].argmax()
             places[part] = places[parent] + parts.anchors[part, kinds[part]]
-        strengths = np.array(
-            [_edge_strengths(each) for each in parts.filters[np.arange(count), kinds]]
-        )
-        for own, place in zip(strengths / strengths.max(), places, strict=True):
-            axes.add_collection(_strokes(own, tuple(place - PART_SIZE / 2), cell=1))
+        for own, place in zip(parts.filters[np.arange(count), kinds], places, strict=True):
+            corner = tuple(place - PART_SIZE / 2)
+            axes.add_collection(_strokes(_edge_strengths(own), corner, cell=1))
         springs = np.stack([places[1:], places[parts.parents[1:]]], axis=1)
         axes.add_collection(LineCollection(list(springs), colors="tab:orange"))
         axes.plot(*places[parts.keypoints].T, ".", color="tab:orange")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dpm.model.checks import conform, require
+from dpm.model.checks import conform, require, require_settings
 from dpm.model.context import Context
 from dpm.model.masks import Masks
 
@@ -86,13 +86,10 @@ class Model:
     """How the model was made, as JSON values. "images" holds its `Sample.fingerprint`s."""
 
     def __post_init__(self) -> None:
-        require(isinstance(self.label, str) and self.label, "label")
+        require_settings(self)
         require(len({component.parts.shape for component in self.components}) == 1, "components")
         filters = sum(1 + len(component.parts) for component in self.components)
         require(filters <= MAX_FILTERS, "number of filters")
-        require(len(self.calibration) == 2, "calibration")
-        require(np.isfinite([self.threshold, *self.calibration]).all(), "threshold or calibration")
-        require(0 <= self.overlap <= 1, "overlap")
         require(self.upsample in (1, 2, 4, MAX_UPSAMPLE), "upsampling")
         require(isinstance(self.extra_octave, bool), "extra octave")
         require(not self.context or self.context.is_sound(self.label, self.channels), "context")
@@ -100,7 +97,6 @@ class Model:
             not self.masks or self.masks.parts.shape[:2] == (len(self.components), self.part_count),
             "masks",
         )
-        require(isinstance(self.training, dict), "record of training")
 
     def __repr__(self) -> str:
         return f"<Model {self.label!r}, {len(self.components)} components>"

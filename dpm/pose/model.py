@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dpm.data.skeleton import Skeleton
-from dpm.model.checks import conform, require
+from dpm.model.checks import conform, require, require_settings
 from dpm.model.star import CHANNEL_COUNTS, PART_SIZE, logistic
 
 POSE_CELL = 4
@@ -104,15 +104,11 @@ class PoseModel:
 
     def __post_init__(self) -> None:
         count = len(self.parts.keypoints)
-        require(isinstance(self.label, str) and self.label, "label")
+        require_settings(self)
         require(len(self.skeleton.names) == count, "keypoint names")
         require(all(0 <= a < count and 0 <= b < count for a, b in self.skeleton.edges), "skeleton")
         require(1 <= self.size <= 1000 and self.size / 2 <= self.smallest < np.inf, "size")
-        require(len(self.calibration) == 2, "calibration")
-        require(np.isfinite([self.threshold, *self.calibration]).all(), "threshold or calibration")
-        require(0 <= self.overlap <= 1, "overlap")
         require(not self.refiner or len(self.refiner.shape) == count, "refiner")
-        require(isinstance(self.training, dict), "record of training")
 
     def __repr__(self) -> str:
         return f"<PoseModel {self.label!r}, {len(self.skeleton.names)} keypoints>"

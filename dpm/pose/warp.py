@@ -3,10 +3,13 @@
 import numpy as np
 from PIL import Image
 
+from dpm.data.boxes import around
+
 
 def extent(points: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
     """The corners of the box around the labelled ones of (K, 2) points."""
-    return np.nanmin(points, axis=0) - margin, np.nanmax(points, axis=0) + margin
+    box = around(points)
+    return box[:2] - margin, box[2:] + margin
 
 
 def warp(pixels: np.ndarray, matrix: np.ndarray, low: np.ndarray, size: np.ndarray) -> np.ndarray:

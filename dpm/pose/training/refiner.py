@@ -90,15 +90,14 @@ def _fit_stage(
     )
     reachable = np.linalg.norm(truth - points, axis=2) < _REACH
 
-    def fit_local(point: int, rows: np.ndarray) -> np.ndarray:
-        rows = rows[reachable[rows, point]]
-        patches = np.array([each.patches[point] for each in looks])[rows] / np.float32(CELL_SCALE)
-        return _ridge(patches, (truth - centres)[rows, point], _LOCAL_RIDGE)
+    offsets = truth - centres
 
-    rows = np.arange(len(looks))
-    local = np.array(
-        list(Workers(workers.threads).map(partial(fit_local, rows=rows), range(truth.shape[1])))
-    )
+    def fit_local(point: int) -> np.ndarray:
+        rows = reachable[:, point]
+        patches = np.array([each.patches[point] for each in looks])[rows] / np.float32(CELL_SCALE)
+        return _ridge(patches, offsets[rows, point], _LOCAL_RIDGE)
+
+    local = np.array(list(workers.map(fit_local, range(truth.shape[1]))))
     inputs = np.array([clues(each, local)[:-1] for each in looks])
     moves = np.where(reachable[..., None], truth - points, 0).reshape(len(looks), -1)
     return local, _ridge(inputs, moves, _JOINT_RIDGE)
