@@ -6,16 +6,16 @@ from dpm.lazy import lazy_names
 
 if TYPE_CHECKING:
     from dpm import pose
-    from dpm.data.dataset import Dataset, Sample
-    from dpm.data.detections import Detections
-    from dpm.data.layouts import load_dataset
     from dpm.detection.detector import Detector
     from dpm.errors import DpmError
     from dpm.evaluation.evaluate import evaluate
+    from dpm.io.datasets.dataset import Dataset, Sample
+    from dpm.io.datasets.layouts import load_dataset
     from dpm.model.loading import load_model
     from dpm.model.star import Model
-    from dpm.pose.envelope import distance_transform
-    from dpm.training.masks import add_masks
+    from dpm.segmentation.training import add_masks
+    from dpm.springs.distance_transform import distance_transform
+    from dpm.structures.detections import Detections
     from dpm.training.train import train
 
 __all__ = [
@@ -37,16 +37,16 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     {
-        "Dataset": "dpm.data.dataset",
-        "Detections": "dpm.data.detections",
+        "Dataset": "dpm.io.datasets.dataset",
+        "Detections": "dpm.structures.detections",
         "Detector": "dpm.detection.detector",
         "DpmError": "dpm.errors",
         "Model": "dpm.model.star",
-        "Sample": "dpm.data.dataset",
-        "add_masks": "dpm.training.masks",
-        "distance_transform": "dpm.pose.envelope",
+        "Sample": "dpm.io.datasets.dataset",
+        "add_masks": "dpm.segmentation.training",
+        "distance_transform": "dpm.springs.distance_transform",
         "evaluate": "dpm.evaluation.evaluate",
-        "load_dataset": "dpm.data.layouts",
+        "load_dataset": "dpm.io.datasets.layouts",
         "load_model": "dpm.model.loading",
         "pose": "dpm.pose",
         "train": "dpm.training.train",

@@ -13,10 +13,11 @@ import numpy as np
 import platformdirs
 
 import dpm
-from dpm.kernels import correlation, hog, resize, star
+from dpm.kernels.exact import correlation, star
+from dpm.kernels.features import hog, resize
 from dpm.kernels.jit import kernel
 from dpm.kernels.scratch import aligned_zeros
-from dpm.kernels.vector import add_outer_product, load, store_along, zeros
+from dpm.kernels.simd.vector import add_outer_product, load, store_along, zeros
 
 THRESHOLD = -1.1
 STAGES = {

@@ -13,7 +13,7 @@ from lxml.builder import E
 from PIL import Image
 
 import dpm
-from dpm.data.boxes import sizes
+from dpm.structures.boxes import sizes
 
 _IMAGES = 60
 # dlib refuses a set with a box that its one window cannot match, so it gets such boxes as ignored.

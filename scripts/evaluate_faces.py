@@ -10,7 +10,7 @@ from PIL import Image
 
 import dpm
 from dpm.cli import options
-from dpm.data.boxes import around, centres, sizes
+from dpm.structures.boxes import around, centres, sizes
 
 SPAN, SIDE, TOLERANCE = 80, 100, 2
 # Four corners of the eyes, three points on the base of the nose, and two corners of the mouth.

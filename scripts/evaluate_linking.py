@@ -7,9 +7,9 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 import dpm
-from dpm.data.skeleton import LSP
-from dpm.pose.accuracy import PCK_TOLERANCE, keypoint_errors, pair_up
+from dpm.pose.evaluation.accuracy import PCK_TOLERANCE, keypoint_errors, pair_up
 from dpm.pose.sides import observer_centric
+from dpm.structures.skeleton import LSP
 
 FRAMES, NOISE = 24, 4
 WRISTS = [LSP.names.index(f"{side}_wrist") for side in ("right", "left")]

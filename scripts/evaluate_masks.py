@@ -10,10 +10,10 @@ from PIL import Image
 
 import dpm
 from dpm.cli import options
-from dpm.data.masks import Cutout
-from dpm.detection.masks import cut_out_objects
 from dpm.evaluation.masks import PAINTED_CONFIDENCE, mask_iou
 from dpm.evaluation.matching import Objects, Outcome, match
+from dpm.segmentation.inference import cut_out_objects
+from dpm.structures.masks import Cutout
 
 
 def fixed_masks(dataset):

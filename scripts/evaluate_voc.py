@@ -12,12 +12,12 @@ import numpy as np
 
 import dpm
 from dpm.cli import options
-from dpm.data.results_reader import Results
-from dpm.detection.context import complete_sets, with_context
+from dpm.context.rescoring import complete_sets, with_context
 from dpm.evaluation.summary import ClassEvaluation, Evaluation
-from dpm.files import replacing
+from dpm.io.files import replacing
+from dpm.io.results.reader import Results
 from dpm.model.star import FULL_RECALL_THRESHOLD
-from dpm.progress import with_progress
+from dpm.runtime.progress import with_progress
 
 _CHUNK = 250
 

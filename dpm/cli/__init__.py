@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from dpm.errors import DpmError
-from dpm.terminal import erase_progress, printable
+from dpm.runtime.terminal import erase_progress, printable
 
 _COMMANDS = ("detect", "train", "evaluate", "show", "check", "pose")
 _INTERRUPTED = 130  # What shells report after Ctrl-C.
@@ -31,7 +31,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        return getattr(import_module(f"dpm.cli.{cmd_name}"), cmd_name)
+        return getattr(import_module(f"dpm.cli.commands.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         # A closed pipe needs no clause here: click ends quietly on it.

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpm.data.dataset import Sample
-from dpm.data.detections import Detections
-from dpm.data.images import ImageLike, as_rgb
 from dpm.errors import DpmError
-from dpm.parallel import Workers
+from dpm.io.datasets.dataset import Sample
+from dpm.io.images import ImageLike, as_rgb
+from dpm.runtime.parallel import Workers
+from dpm.structures.detections import Detections
 
 
 class Request(NamedTuple):

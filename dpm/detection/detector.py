@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpm.data.detections import Detections
+from dpm.context.rescoring import complete_sets, with_context
 from dpm.detection.base import BaseDetector, Request
-from dpm.detection.context import complete_sets, with_context
-from dpm.detection.exact_search import ExactSearch
-from dpm.detection.fast_search import FastSearch
-from dpm.detection.masks import cut_out_objects
+from dpm.detection.exact.search import ExactSearch
+from dpm.detection.fast.search import FastSearch
 from dpm.detection.matches import Matches
+from dpm.detection.postprocessing import VOTING_THRESHOLD, select
 from dpm.detection.scales import SizeRange
-from dpm.detection.selection import VOTING_THRESHOLD, select
 from dpm.errors import DpmError
 from dpm.model.loading import ModelSource, load_models
 from dpm.model.star import FULL_RECALL_THRESHOLD, Model
+from dpm.segmentation.inference import cut_out_objects
+from dpm.structures.detections import Detections
 
 
 class Detector(BaseDetector):

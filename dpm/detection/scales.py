@@ -36,7 +36,7 @@ class SizeRange:
             )
 
 
-class Ladder(NamedTuple):
+class ScaleRange(NamedTuple):
     """The scales that one model climbs. Images of one size share the answers."""
 
     first_image: int
@@ -48,7 +48,7 @@ class Ladder(NamedTuple):
     """The least and the most image pixels that a root's cell may span."""
 
     @classmethod
-    def of(cls, model: Model, sizes: SizeRange) -> "Ladder":
+    def of(cls, model: Model, sizes: SizeRange) -> "ScaleRange":
         areas = [columns * rows for columns, rows in model.root_extents.tolist()]
         shortest, longest = math.sqrt(min(areas)), math.sqrt(max(areas))
         first_image = -int(math.log2(model.upsample))

@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dpm.detection.scales import Ladder, Scale
+from dpm.detection.scales import Scale, ScaleRange
 from dpm.features.geometry import Geometry
 from dpm.features.pyramid import Features
 from dpm.features.scaled import ScaledImages
+from dpm.kernels.features.resize import TAPS
 from dpm.kernels.rect import Rect
-from dpm.kernels.resize import TAPS
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.model.star import MAX_ROOT_CELLS
-from dpm.parallel import Workers
+from dpm.runtime.parallel import Workers
 
 BLOCK_CELLS = 128
 """A level is searched in blocks of at most this many root cells a side, to bound memory."""
@@ -30,7 +30,7 @@ Task = tuple[ScaledImages, list[Job[Searcher]]]
 
 
 def tasks(
-    image: np.ndarray, ladders: Mapping[Searcher, Ladder], steps: Iterable[int]
+    image: np.ndarray, scale_ranges: Mapping[Searcher, ScaleRange], steps: Iterable[int]
 ) -> Iterator[Task[Searcher]]:
     """One task for each block of a large level, and one for all the small levels of a step."""
     if min(image.shape[:2]) < TAPS:  # Too small to resize, and to hold anything.
@@ -38,8 +38,8 @@ def tasks(
     geometry = Geometry(*image.shape[:2])
     for step in steps:
         searchers: dict[Scale, list[Searcher]] = defaultdict(list)
-        for searcher, ladder in ladders.items():
-            for scale in ladder.scales(geometry, step):
+        for searcher, scale_range in scale_ranges.items():
+            for scale in scale_range.scales(geometry, step):
                 searchers[scale].append(searcher)
         large: list[Job[Searcher]] = []
         small: list[Job[Searcher]] = []

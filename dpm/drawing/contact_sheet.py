@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from dpm.data.boxes import areas, centres, sizes
 from dpm.drawing.detections import label_font
 from dpm.errors import DpmError
-from dpm.files import replacing
-from dpm.terminal import printable
-from dpm.training.checking import ClassSurvey, Instance
+from dpm.io.datasets.check import ClassSurvey, Instance
+from dpm.io.files import replacing
+from dpm.runtime.terminal import printable
+from dpm.structures.boxes import areas, centres, sizes
 
 _SUFFIXES = (".jpg", ".jpeg", ".png")
 _COLUMNS = 10

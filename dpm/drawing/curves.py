@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from dpm.errors import DpmError
 from dpm.evaluation.curve import Curve, OperatingPoint
 from dpm.evaluation.summary import Evaluation
-from dpm.files import replacing
-from dpm.terminal import printable
+from dpm.io.files import replacing
+from dpm.runtime.terminal import printable
 
 _MOST_COLUMNS = 5
 DOTS_PER_INCH = 130

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from dpm.data.detections import Detection, Detections
-from dpm.data.masks import Cutout
-from dpm.data.skeleton import Skeleton
-from dpm.terminal import printable
+from dpm.runtime.terminal import printable
+from dpm.structures.detections import Detection, Detections
+from dpm.structures.masks import Cutout
+from dpm.structures.skeleton import Skeleton
 
 _HUES = (*range(205), *range(285, 360))  # Deep blues are too dark.
 _PART_OPACITY = 150  # Of 255, so that the object shows through.

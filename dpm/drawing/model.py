@@ -11,10 +11,10 @@ from matplotlib.patches import Rectangle
 
 from dpm.errors import DpmError
 from dpm.features.channels import typical_cell
-from dpm.files import replacing
+from dpm.io.files import replacing
 from dpm.model.star import PART_SIZE, Component, Model
 from dpm.pose.model import PoseModel
-from dpm.terminal import printable
+from dpm.runtime.terminal import printable
 
 _ORIENTATIONS = 9
 _PANELS = ("root", "parts", "deformation cost")

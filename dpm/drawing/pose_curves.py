@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dpm.drawing.curves import DOTS_PER_INCH, save_figure
-from dpm.pose.evaluation import PoseEvaluation
-from dpm.terminal import printable
+from dpm.pose.evaluation.evaluate import PoseEvaluation
+from dpm.runtime.terminal import printable
 
 _PANELS = (("PCK", "of the object's longer side"), ("strict PCP", "of the limb's length"))
 

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from dpm.data.boxes import centres, sizes
-from dpm.data.dataset import Dataset, Sample
 from dpm.drawing.curves import save_curve
 from dpm.errors import DpmError
 from dpm.evaluation.mistakes import KINDS, Mistakes
 from dpm.evaluation.summary import ClassEvaluation, Evaluation
-from dpm.files import replacing
-from dpm.progress import with_progress
-from dpm.terminal import printable
+from dpm.io.datasets.dataset import Dataset, Sample
+from dpm.io.files import replacing
+from dpm.runtime.progress import with_progress
+from dpm.runtime.terminal import printable
+from dpm.structures.boxes import centres, sizes
 
 _PICTURES = 10
 _PICTURE_SIDE = 200

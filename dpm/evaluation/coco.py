@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dpm.data.boxes import areas, intersection
 from dpm.evaluation.curve import Curve
 from dpm.evaluation.matching import Objects, Outcome
+from dpm.structures.boxes import areas, intersection
 
 # pycocotools' very floats, rounding errors included, since they decide ties.
 _OVERLAPS = np.linspace(0.5, 0.95, 10)

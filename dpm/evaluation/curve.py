@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from dpm.data.dataset import Dataset
 from dpm.evaluation.matching import Objects, Outcome, match
+from dpm.io.datasets.dataset import Dataset
 
 Rule = Literal["11-point", "all-point"]
 

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from dpm.data.dataset import Dataset
-from dpm.data.results_reader import Results, read_results
 from dpm.errors import DpmError
 from dpm.evaluation.curve import Rule
 from dpm.evaluation.masks import MaskTally
 from dpm.evaluation.summary import ClassEvaluation, Evaluation
+from dpm.io.datasets.dataset import Dataset
+from dpm.io.results.reader import Results, read_results
 from dpm.model.loading import ModelSource, load_models
 from dpm.model.star import FULL_RECALL_THRESHOLD
-from dpm.progress import with_progress
+from dpm.runtime.progress import with_progress
 
 if TYPE_CHECKING:
     from dpm.detection.detector import Detector
@@ -90,7 +90,7 @@ def _prepare_detector(
     search: dict[str, Any],
 ) -> tuple["Detector", list[str]]:
     """A detector of the models that can be judged on the data set, and their classes."""
-    from dpm.detection.context import complete_sets
+    from dpm.context.rescoring import complete_sets
     from dpm.detection.detector import Detector
 
     loaded = models.models if isinstance(models, Detector) else load_models(models)

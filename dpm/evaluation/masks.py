@@ -6,12 +6,12 @@ from statistics import fmean
 
 import numpy as np
 
-from dpm.data.dataset import Sample
-from dpm.data.detections import Detections
-from dpm.data.masks import Cutout
 from dpm.evaluation.curve import Curve, Rule
 from dpm.evaluation.matching import MIN_OVERLAP, outcomes
+from dpm.io.datasets.dataset import Sample
 from dpm.kernels.rect import Rect
+from dpm.structures.detections import Detections
+from dpm.structures.masks import Cutout
 
 PAINTED_CONFIDENCE = 0.35
 """Detections from here up give their pixels a class. Less sure ones would lower the overlap."""

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from dpm.data.boxes import iou
-from dpm.data.dataset import Dataset
+from dpm.io.datasets.dataset import Dataset
+from dpm.structures.boxes import iou
 
 MIN_OVERLAP = 0.5
 """The intersection over union at which a detection counts as being on an object."""

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from dpm.data.boxes import areas
-from dpm.data.dataset import Dataset
 from dpm.evaluation.curve import Curve, OperatingPoint
 from dpm.evaluation.matching import Objects, Outcome, match
 from dpm.evaluation.summary import ClassEvaluation
+from dpm.io.datasets.dataset import Dataset
+from dpm.structures.boxes import areas
 
 TOUCHING = 0.1
 """The intersection over union from which an object is blamed for a false positive."""

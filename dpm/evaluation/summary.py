@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from dpm.data.dataset import Dataset
-from dpm.data.results_reader import Results
 from dpm.evaluation.coco import coco_ap
 from dpm.evaluation.curve import Curve, Rule
 from dpm.evaluation.masks import MaskScores
 from dpm.evaluation.matching import MIN_OVERLAP, Objects, match
-from dpm.terminal import aligned, printable
+from dpm.io.datasets.dataset import Dataset
+from dpm.io.results.reader import Results
+from dpm.runtime.terminal import aligned, printable
 
 
 @dataclass(frozen=True, eq=False)

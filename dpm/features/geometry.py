@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.kernels.hog import cell_count
+from dpm.kernels.features.hog import cell_count
 from dpm.kernels.rect import Rect
 
 CELL = 8

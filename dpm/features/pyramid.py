@@ -8,12 +8,12 @@ import numpy as np
 from dpm.features.channels import blank_cell
 from dpm.features.geometry import CELL, Geometry, Level
 from dpm.features.scaled import ScaledImages
-from dpm.kernels.hog import HOG_CHANNELS, Gradients, cell_count, gradients, hog
+from dpm.kernels.exact.toom_cook import TILE_INPUTS
+from dpm.kernels.features.colour_texture import Codes, codes, surface
+from dpm.kernels.features.hog import HOG_CHANNELS, Gradients, cell_count, gradients, hog
 from dpm.kernels.layout import fill_between
 from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import Scratch
-from dpm.kernels.surface import Codes, codes, surface
-from dpm.kernels.toom_cook import TILE_INPUTS
 
 # Wide enough for any tile that touches the features.
 _MARGIN = TILE_INPUTS - 1

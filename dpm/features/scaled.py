@@ -5,8 +5,8 @@ import threading
 import numpy as np
 
 from dpm.features.geometry import Geometry
+from dpm.kernels.features.resize import Axis, resize
 from dpm.kernels.rect import Rect
-from dpm.kernels.resize import Axis, resize
 from dpm.kernels.scratch import Scratch
 
 _STRIP_PIXELS = 1 << 20

@@ -22,7 +22,7 @@ from numba.core import caching, compiler, config, serialize
 from numba.core.runtime import rtsys
 
 from dpm.errors import DpmError
-from dpm.files import replacing
+from dpm.io.files import replacing
 
 # No fastmath: results must not depend on vector width or blocking, and scores use infinities.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -87,7 +87,7 @@ class _DiskCache(caching.NullCache):
 
 @cache
 def _folder() -> Path:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     versions = f"{sys.version} {numba.__version__}".encode()
     home = Path(__file__).parent / "__pycache__"
     with contextlib.suppress(RuntimeError):  # Raised for a user who has no home folder.

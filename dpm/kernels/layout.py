@@ -4,7 +4,7 @@ import numpy as np
 
 from dpm.kernels.jit import kernel, subroutine
 from dpm.kernels.rect import Rect
-from dpm.kernels.vector import LANES, load, load_along, store, store_along, transposed
+from dpm.kernels.simd.vector import LANES, load, load_along, store, store_along, transposed
 
 
 @subroutine

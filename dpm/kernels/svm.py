@@ -12,7 +12,7 @@ import numpy as np
 
 from dpm.kernels.jit import kernel, leaf
 from dpm.kernels.rect import Rect
-from dpm.kernels.vector import LANES, load, multiply_add, peek, splat, store, sum_of_lanes
+from dpm.kernels.simd.vector import LANES, load, multiply_add, peek, splat, store, sum_of_lanes
 
 CELL_SCALE = 127
 _STRIDE = 2 * LANES
@@ -107,11 +107,13 @@ def combine(problem: Problem, rows: np.ndarray, weights: np.ndarray) -> None:
 
 
 @kernel
-def descend(problem: Problem, rows: np.ndarray, floor: np.ndarray, weights: np.ndarray) -> None:
+def descend(
+    problem: Problem, rows: np.ndarray, lower_bound: np.ndarray, weights: np.ndarray
+) -> None:
     """Optimise the dual variable of each of `rows` in turn.
 
     `weights` stays as `combine` would make it. The extras' true weights are those, raised to
-    `floor`, which is as long as `weights`.
+    `lower_bound`, which is as long as `weights`.
     """
     cells, extras, places, sign, goal, cost, alpha, surplus = problem
     blocks = places.shape[1] - extras.shape[1]
@@ -128,7 +130,7 @@ def descend(problem: Problem, rows: np.ndarray, floor: np.ndarray, weights: np.n
         curvature = sum_of_lanes(squares) / CELL_SCALE**2
         for at in range(extras.shape[1]):
             place = places[row, blocks + at]
-            score += extras[row, at] * max(weights[place], floor[place])
+            score += extras[row, at] * max(weights[place], lower_bound[place])
             curvature += extras[row, at] ** 2
         surplus[row] = sign[row] * score - goal[row]
         best = min(max(alpha[row] - surplus[row] / curvature, 0.0), cost[row])

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dpm.errors import DpmError
-from dpm.files import replacing
+from dpm.io.files import replacing
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 128 << 20

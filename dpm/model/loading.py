@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from dpm.errors import DpmError
-from dpm.files import listing
+from dpm.io.files import listing
 from dpm.model.archive import bundled_folder, reading_model
 from dpm.model.npz import read_model
 from dpm.model.release5 import read_release5

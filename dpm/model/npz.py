@@ -4,11 +4,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from dpm.context.model import Codebook, Context
 from dpm.errors import DpmError
 from dpm.model.archive import Archive, write_archive
-from dpm.model.context import Codebook, Context
-from dpm.model.masks import Masks
 from dpm.model.star import Component, Model
+from dpm.segmentation.model import Masks
 
 _SETTINGS = [f.name for f in fields(Model) if f.name not in ("components", "context", "masks")]
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from dpm.context.model import Context
 from dpm.model.checks import conform, require, require_settings
-from dpm.model.context import Context
-from dpm.model.masks import Masks
+from dpm.segmentation.model import Masks
 
 PART_SIZE = 6
 """Parts are this many cells square."""

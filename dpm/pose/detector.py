@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from dpm.data.boxes import around, clipped
-from dpm.data.detections import Detections
-from dpm.data.images import ImageLike, as_rgb
 from dpm.detection.base import BaseDetector, Request
 from dpm.detection.scales import SizeRange
+from dpm.io.images import ImageLike, as_rgb
 from dpm.model.star import PART_SIZE
-from dpm.pose.linking import linked
+from dpm.pose.inference.linking import linked
+from dpm.pose.inference.refinement import refined
+from dpm.pose.inference.search import PoseSearch
+from dpm.pose.inference.selection import CHOICES, Choices, choices
 from dpm.pose.model import FULL_RECALL_THRESHOLD
 from dpm.pose.npz import PoseSource, load_model
-from dpm.pose.refinement import refined
-from dpm.pose.search import PoseSearch
-from dpm.pose.selection import CHOICES, Choices, choices
+from dpm.structures.boxes import around, clipped
+from dpm.structures.detections import Detections
 
 
 class PoseDetector(BaseDetector):

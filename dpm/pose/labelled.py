@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.data.dataset import Sample
+from dpm.io.datasets.dataset import Sample
 
 LEAST_POINTS = 2
 """An object with fewer labelled points has no size."""

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from dpm.data.skeleton import Skeleton
 from dpm.model.checks import conform, require, require_settings
 from dpm.model.star import CHANNEL_COUNTS, PART_SIZE, logistic
+from dpm.structures.skeleton import Skeleton
 
 POSE_CELL = 4
 """The side of a cell, in pixels of the scaled image."""

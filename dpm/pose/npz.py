@@ -4,11 +4,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from dpm.data.skeleton import Skeleton
 from dpm.errors import DpmError
-from dpm.files import listing
+from dpm.io.files import listing
 from dpm.model.archive import Archive, bundled_folder, reading_model, write_archive
 from dpm.pose.model import Parts, PoseModel, Refiner
+from dpm.structures.skeleton import Skeleton
 
 PoseSource = PoseModel | str | PathLike[str]
 

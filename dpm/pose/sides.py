@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dpm.data.skeleton import Skeleton
+from dpm.structures.skeleton import Skeleton
 
 _OTHER = {"l": "r", "r": "l"}
 # A mean shape is symmetric if its mirror image is off by this share of its radius, or less.

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from dpm.data.boxes import around
+from dpm.structures.boxes import around
 
 
 def extent(points: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import dpm
-from dpm.data.dataset import Sample
 from dpm.errors import DpmError
+from dpm.io.datasets.dataset import Sample
 from dpm.training.learner import Learner
 from dpm.training.settings import Settings
 

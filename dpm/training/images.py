@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from dpm.data.boxes import areas
-from dpm.data.dataset import Sample
-from dpm.data.images import as_rgb
-from dpm.data.sources import find_sources
 from dpm.errors import DpmError
-from dpm.parallel import Workers
-from dpm.progress import with_progress
-from dpm.training.design import ROOT_AREAS
+from dpm.io.datasets.dataset import Sample
+from dpm.io.images import as_rgb
+from dpm.io.sources import find_sources
+from dpm.runtime.parallel import Workers
+from dpm.runtime.progress import with_progress
+from dpm.structures.boxes import areas
+from dpm.training.initialisation.design import ROOT_AREAS
 
 # A larger photo is halved, while its smallest object still fills a root.
 _COMFORTABLE_PIXELS = 1 << 20

@@ -9,12 +9,12 @@ import numpy as np
 from dpm.kernels.svm import CELL_SCALE
 from dpm.model.npz import read_model
 from dpm.model.star import Model
-from dpm.training.cache import NEGATIVE, WARPED, ExampleCache, Examples
-from dpm.training.design import Design
-from dpm.training.examples import Encoding, with_views
-from dpm.training.parts import with_parts
-from dpm.training.roots import face_one_way
-from dpm.training.solver import solve
+from dpm.training.initialisation.design import Design
+from dpm.training.initialisation.parts import with_parts
+from dpm.training.initialisation.roots import face_one_way
+from dpm.training.svm.cache import NEGATIVE, WARPED, ExampleCache, Examples
+from dpm.training.svm.encoding import Encoding, with_views
+from dpm.training.svm.solver import solve
 
 NEGATIVE_WEIGHT = 0.43
 """The cost of a negative, beside a positive's."""
@@ -45,7 +45,7 @@ class Learner:
 
     def guess_roots(self, rng: np.random.Generator) -> None:
         """Turn the warped positives to face one way, and take their mean as each root."""
-        weights = np.zeros((len(self.design.roots), len(self.encoding.floor)))
+        weights = np.zeros((len(self.design.roots), len(self.encoding.lower_bound)))
         for view, rows in enumerate(self._by_view(self.positives)):
             if len(rows):
                 root = self.encoding.views[view].root
@@ -65,7 +65,7 @@ class Learner:
     def outdate_positives(self, kind: int) -> None:
         """Those of this kind that are not added again go at `settle_positives`."""
         self._added = 0
-        self.cache.surplus[(self.cache.kind == kind) | (self.cache.kind == WARPED)] = np.inf
+        self.cache.gradient[(self.cache.kind == kind) | (self.cache.kind == WARPED)] = np.inf
 
     def add_positive(self, example: Examples, image: int, kind: int) -> None:
         if self._added < self.most_boxes:
@@ -75,7 +75,7 @@ class Learner:
     def settle_positives(self) -> None:
         """Drop the outdated ones, and share each box's cost among its placements."""
         cache = self.cache
-        cache.drop(np.flatnonzero(np.isposinf(cache.surplus)))
+        cache.drop(np.flatnonzero(np.isposinf(cache.gradient)))
         rows = self.positives
         boxes = np.column_stack([cache.image[rows], cache.box[rows]])
         _, box, copies = np.unique(boxes, axis=0, return_inverse=True, return_counts=True)
@@ -89,7 +89,9 @@ class Learner:
         """One view's weights and objective. Views share no example, so threads can share them."""
         rows = list(self._by_view(self.cache.used))[view]
         rng = np.random.default_rng([*seed, view])
-        weights, objective = solve(self.cache.problem, rows, self.encoding.floor, tolerance, rng)
+        weights, objective = solve(
+            self.cache.problem, rows, self.encoding.lower_bound, tolerance, rng
+        )
         if not (self.cache.kind[rows] > 0).any():
             weights[-1] = -1  # A view that has lost all its boxes must never fire.
         return weights, objective

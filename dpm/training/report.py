@@ -4,14 +4,14 @@ import logging
 
 import numpy as np
 
-from dpm.data.boxes import areas, intersection, iou
-from dpm.data.dataset import Dataset
 from dpm.errors import DpmError
 from dpm.features.geometry import CELL
-from dpm.training.cache import NEGATIVE
+from dpm.io.datasets.dataset import Dataset
+from dpm.structures.boxes import areas, intersection, iou
 from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
-from dpm.training.positives import LEAST_OVERLAP
+from dpm.training.mining.latent_positives import LEAST_OVERLAP
+from dpm.training.svm.cache import NEGATIVE
 
 _FEWEST_BOXES = 5
 _FEW_BOXES = 30

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from dpm.detection.matcher import Matcher
+from dpm.detection.exact.matcher import Matcher
 from dpm.features.geometry import LEVELS_PER_OCTAVE
-from dpm.parallel import Workers
-from dpm.training.cache import LATENT, WARPED, Examples
+from dpm.runtime.parallel import Workers
+from dpm.training.box_regression import with_box_prediction
 from dpm.training.images import TrainingImage
+from dpm.training.initialisation.roots import warped_positives
 from dpm.training.learner import Learner
-from dpm.training.negatives import Visit, hard_negatives
-from dpm.training.positives import Seeker, latent_positives
-from dpm.training.regression import with_box_prediction
-from dpm.training.roots import warped_positives
+from dpm.training.mining.hard_negatives import Visit, hard_negatives
+from dpm.training.mining.latent_positives import PositiveSearch, latent_positives
+from dpm.training.svm.cache import LATENT, WARPED, Examples
 
 TOLERANCE = 0.03
 
@@ -46,15 +46,15 @@ class Round:
     def relabel(self, chosen: Sequence[int], parity: int, own_shape_only: bool) -> None:
         """Place the models on their boxes at every other step, and refit box prediction."""
         learners = {learner.label: learner for learner in self.learners}
-        seekers = {
-            label: Seeker(Matcher(each.model), each.encoding, each.design, own_shape_only)
+        searches = {
+            label: PositiveSearch(Matcher(each.model), each.encoding, each.design, own_shape_only)
             for label, each in learners.items()
         }
         for learner in self.learners:
             learner.outdate_positives(LATENT[parity])
         steps = range(parity, LEVELS_PER_OCTAVE, 2)
         samples = defaultdict(list)
-        for index, found in self._each(partial(latent_positives, seekers, steps), chosen):
+        for index, found in self._each(partial(latent_positives, searches, steps), chosen):
             for (label, _), (_, example, *regression) in found.items():
                 learners[label].add_positive(example, index, LATENT[parity])
                 samples[label].append((example.component[0], *regression))

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpm.data.dataset import Dataset
-from dpm.parallel import Workers
-from dpm.progress import progress_bar
+from dpm.io.datasets.dataset import Dataset
+from dpm.runtime.parallel import Workers
+from dpm.runtime.progress import progress_bar
+from dpm.training.calibration.held_out import hold_out, judge_models
+from dpm.training.calibration.score_offset import without_drift
 from dpm.training.checkpoint import Checkpoint
-from dpm.training.drift import without_drift
-from dpm.training.held_out import hold_out, judge_models
 from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
 from dpm.training.rounds import Round

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from dpm.data.dataset import Dataset, Sample
 from dpm.errors import DpmError
+from dpm.io.datasets.dataset import Dataset, Sample
 
 _SHARED_RANGES = {"c": (1e-6, 100), "memory": (1, 1e4), "seed": (0, 2**63)}
 

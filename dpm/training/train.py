@@ -7,21 +7,21 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, overload
 
-from dpm.blas import one_blas_thread
-from dpm.data.dataset import Dataset
 from dpm.errors import DpmError
-from dpm.kernels.hog import HOG_CHANNELS
-from dpm.kernels.surface import ALL_CHANNELS
+from dpm.io.datasets.dataset import Dataset
+from dpm.kernels.features.colour_texture import ALL_CHANNELS
+from dpm.kernels.features.hog import HOG_CHANNELS
 from dpm.model.star import Model
-from dpm.parallel import Workers
+from dpm.runtime.blas import one_blas_thread
+from dpm.runtime.parallel import Workers
+from dpm.segmentation.training import with_masks
 from dpm.training.budget import example_budgets, pixel_budget
 from dpm.training.checkpoint import Checkpoint, run_identity
-from dpm.training.design import design
 from dpm.training.images import TrainingImage, background_samples, prepare_images
+from dpm.training.initialisation.design import design
+from dpm.training.initialisation.roots import blank_model
 from dpm.training.learner import Learner
-from dpm.training.masks import with_masks
 from dpm.training.report import check_enough, report
-from dpm.training.roots import blank_model
 from dpm.training.run import run_schedule
 from dpm.training.settings import Settings, training_record
 

@@ -15,8 +15,8 @@ from dpm.features.pyramid import CellMap
 from dpm.kernels.svm import cut_patches
 from dpm.model.star import PART_SIZE
 from dpm.pose.model import Parts
-from dpm.training.cache import Examples, Widths
-from dpm.training.examples import CONSTANT, DEFORMATION_GAIN
+from dpm.training.svm.cache import Examples, Widths
+from dpm.training.svm.encoding import CONSTANT, DEFORMATION_GAIN
 
 _GAINS = (1.0, 1.0, 1.0, 1.0, 0.5, 0.8)
 # A chain of loose springs has so many wrong poses that mining never catches up with them.
@@ -47,9 +47,9 @@ class PoseEncoding:
         self._ends = np.cumsum([parts.filters.size, parts.springs.size, parts.pairs.size])
         extras = 2 * count * _EXTRAS + 1
         self.widths = Widths(2 * count * self._block, extras, 2 * count + extras)
-        self.floor = np.full(self._ends[-1] + 1, -np.inf, np.float32)
+        self.lower_bound = np.full(self._ends[-1] + 1, -np.inf, np.float32)
         """The least value of each weight."""
-        self.floor[self._ends[0] : self._ends[1] : 2] = _LEAST_STIFFNESS / DEFORMATION_GAIN
+        self.lower_bound[self._ends[0] : self._ends[1] : 2] = _LEAST_STIFFNESS / DEFORMATION_GAIN
 
     def vector(self, cells: CellMap, placement: np.ndarray) -> PoseVector:
         """Of a (P, 3) placement in a level."""
@@ -85,13 +85,13 @@ class PoseEncoding:
         return self._row(wrong, less, 0.0, gap, -key)
 
     def _row(
-        self, first: PoseVector, second: PoseVector, constant: float, goal: float, key: np.ndarray
+        self, first: PoseVector, second: PoseVector, constant: float, margin: float, key: np.ndarray
     ) -> Examples:
         patches, starts, extras, slots = (
             np.ravel(pair) for pair in zip(first, second, strict=True)
         )
         places = np.concatenate([starts, slots, self._ends[-1:]])
-        columns = patches, np.append(extras, constant), places, goal, 0, key
+        columns = patches, np.append(extras, constant), places, margin, 0, key
         return Examples(*(np.array([column]) for column in columns))
 
     def decode(self, parts: Parts, weights: np.ndarray) -> Parts:

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from dpm.data.boxes import around, iou, upside_down
-from dpm.parallel import Workers
-from dpm.pose.accuracy import PCK_TOLERANCE, keypoint_errors, pair_up
 from dpm.pose.detector import PoseDetector
+from dpm.pose.evaluation.accuracy import PCK_TOLERANCE, keypoint_errors, pair_up
+from dpm.pose.inference.refinement import refined
 from dpm.pose.labelled import Labelled
 from dpm.pose.model import FULL_RECALL_THRESHOLD, PoseModel, Refiner
-from dpm.pose.refinement import refined
-from dpm.training.calibration import logistic_fit, operating_point
+from dpm.runtime.parallel import Workers
+from dpm.structures.boxes import around, iou, upside_down
+from dpm.training.calibration.confidence import logistic_fit, operating_point
 
 _USELESS_PCK = 0.3
 # The second pass stays if it leaves no more than this share of the error.

@@ -9,16 +9,16 @@ from functools import partial
 import numpy as np
 
 from dpm.model.star import PART_SIZE
-from dpm.parallel import Workers
-from dpm.pose.matcher import TreeMatcher
+from dpm.pose.inference.matcher import TreeMatcher
 from dpm.pose.model import Parts
 from dpm.pose.training.design import Design
 from dpm.pose.training.examples import PoseEncoding
 from dpm.pose.training.mining import Miner
 from dpm.pose.training.pictures import background_view
 from dpm.pose.training.views import Picture, View
-from dpm.training.cache import LATENT, NEGATIVE, ExampleCache, Examples
-from dpm.training.solver import solve
+from dpm.runtime.parallel import Workers
+from dpm.training.svm.cache import LATENT, NEGATIVE, ExampleCache, Examples
+from dpm.training.svm.solver import solve
 
 _FIRST_BATCH = 8
 # A batch is this share of the views so far.
@@ -52,7 +52,7 @@ class PartLearner:
         self._design, self._types, self._partners, self._cost = design, types, partners, cost
         self._encoding = PoseEncoding(self._latest)
         self._cache = ExampleCache(self._encoding.widths, budget)
-        self._mean = np.zeros_like(self._encoding.floor)
+        self._mean = np.zeros_like(self._encoding.lower_bound)
         self._seen = 0
         self.objective = 0.0
 
@@ -105,7 +105,7 @@ class PartLearner:
             for negative in negatives:
                 cache.add(negative, 0, NEGATIVE, self._cost)
         weights, self.objective = solve(
-            cache.problem, cache.used, self._encoding.floor, np.inf, rng
+            cache.problem, cache.used, self._encoding.lower_bound, np.inf, rng
         )
         self._latest = self._encoding.decode(self._latest, weights)
         self._mean += (_AVERAGING if self._seen else 1) * (weights - self._mean)

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.data.boxes import around
 from dpm.features.geometry import Level
 from dpm.features.pyramid import Features, at_own_size
 from dpm.kernels.scratch import borrowed_scratch
-from dpm.pose.matcher import CENTRE, TreeMatcher, placements_in
+from dpm.pose.inference.matcher import CENTRE, TreeMatcher, placements_in
 from dpm.pose.model import POSE_CELL
 from dpm.pose.training.design import Design
 from dpm.pose.training.examples import PoseEncoding, PoseVector
 from dpm.pose.training.views import Picture
-from dpm.training.cache import Examples
+from dpm.structures.boxes import around
+from dpm.training.svm.cache import Examples
 
 LEVEL = Level(0, 0, POSE_CELL)
 # In cells from its place: a right part is within the first, and a stray one beyond the second.

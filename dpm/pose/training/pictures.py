@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image
 
 from dpm.errors import DpmError
-from dpm.parallel import Workers
 from dpm.pose.labelled import Labelled
 from dpm.pose.training.views import Picture, cut_out
-from dpm.progress import with_progress
+from dpm.runtime.parallel import Workers
+from dpm.runtime.progress import with_progress
 
 _PICTURE_BYTES = 300_000
 _BACKGROUND_SIDE = 400

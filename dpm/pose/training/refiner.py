@@ -8,13 +8,13 @@ import numpy as np
 from dpm.features.pyramid import at_own_size
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.kernels.svm import CELL_SCALE
-from dpm.parallel import Workers
-from dpm.pose.matcher import TreeMatcher, placements_in, to_pixels
+from dpm.pose.inference.matcher import TreeMatcher, placements_in, to_pixels
+from dpm.pose.inference.refinement import Look, clues, look, refined
 from dpm.pose.model import POSE_CELL, Parts, Refiner
-from dpm.pose.refinement import Look, clues, look, refined
 from dpm.pose.training.design import centred, known_mean
 from dpm.pose.training.mining import LEVEL
 from dpm.pose.training.views import Picture, View
+from dpm.runtime.parallel import Workers
 
 ZOOMS = (0.8, 1.0, 1.3)
 # A patch cannot show a point that is more cells away than this.

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpm.parallel import Workers
 from dpm.pose.labelled import Labelled
 from dpm.pose.model import PoseModel
 from dpm.pose.training.held_out import judged
 from dpm.pose.training.learner import PartLearner
 from dpm.pose.training.refiner import ZOOMS, fit_refiner
 from dpm.pose.training.views import Picture
-from dpm.progress import progress_bar
-from dpm.training.held_out import hold_out
+from dpm.runtime.parallel import Workers
+from dpm.runtime.progress import progress_bar
+from dpm.training.calibration.held_out import hold_out
 
 # The held-out images join the others for this share of the views.
 _LAST_SHARE = 0.35

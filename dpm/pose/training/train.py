@@ -10,13 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from dpm.blas import one_blas_thread
-from dpm.data.boxes import areas, around
-from dpm.data.dataset import Dataset
-from dpm.data.skeleton import Skeleton
 from dpm.errors import DpmError
-from dpm.kernels.surface import ALL_CHANNELS
-from dpm.parallel import Workers
+from dpm.io.datasets.dataset import Dataset
+from dpm.kernels.features.colour_texture import ALL_CHANNELS
 from dpm.pose import sides
 from dpm.pose.labelled import Labelled
 from dpm.pose.model import MAX_PARTS, POSE_CELL, PoseModel
@@ -26,6 +22,10 @@ from dpm.pose.training.pictures import affordable, load_pictures
 from dpm.pose.training.run import run_schedule
 from dpm.pose.training.settings import PoseSettings
 from dpm.pose.training.views import View
+from dpm.runtime.blas import one_blas_thread
+from dpm.runtime.parallel import Workers
+from dpm.structures.boxes import areas, around
+from dpm.structures.skeleton import Skeleton
 from dpm.training.budget import PROGRAM_BYTES, pixel_budget
 from dpm.training.images import background_samples
 from dpm.training.settings import training_record

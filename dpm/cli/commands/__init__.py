@@ -1,0 +1,1 @@
+"""The subcommands of `dpm`, with one module for each."""

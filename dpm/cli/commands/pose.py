@@ -1,0 +1,120 @@
+"""`dpm pose`, and its three commands."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dpm.cli import options
+from dpm.cli.commands.detect import run, take_search
+
+_model = click.option(
+    "-m",
+    "--model",
+    metavar="MODEL",
+    default="body",
+    show_default=True,
+    help="A bundled pose model's name, or a .npz file.",
+)
+
+
+@click.group()
+def pose() -> None:
+    """Find body joints and other keypoints, and train your own."""
+
+
+@pose.command()
+@_model
+@options.detecting
+@options.jobs
+@options.scheduler
+def detect(model: str, jobs: int | None, **given: Any) -> None:
+    """Find keypoints in images and videos.
+
+    Each PATH is an image, a video, or a folder of them (without its subfolders). In a video, each
+    object's poses are linked from frame to frame.
+    """
+    from dpm.pose.detector import PoseDetector
+
+    detector = PoseDetector(model, jobs, **take_search(given))
+    run(detector, (model,), **given)
+
+
+@pose.command()
+@options.dataset
+@click.option(
+    "-o",
+    "--output",
+    metavar="MODEL",
+    type=options.PATH,
+    required=True,
+    help="The .npz file to write.",
+)
+@click.option(
+    "--class", "label", metavar="NAME", help="The class to train, if several have keypoints."
+)
+@options.split
+@click.option("--types", type=int, help="Appearances of each part." + options.ADAPTS)
+@click.option("--views", type=int, help="Random views to learn from." + options.ADAPTS)
+@click.option(
+    "--observer-centric",
+    is_flag=True,
+    help="Swap left and right on people who face away. Joints are then found more exactly.",
+)
+@options.training
+@options.jobs
+def train(
+    path: Path,
+    output: Path,
+    label: str | None,
+    split: str | None,
+    jobs: int | None,
+    **settings: Any,
+) -> None:
+    """Train a keypoint detector from labelled points.
+
+    DATASET is COCO keypoints, LSP's joints.mat, or a folder of .pts files. Without --split, its
+    training split is used, or else every image.
+    """
+    from dpm.cli.model_files import Output
+    from dpm.io.datasets.layouts import load_for
+    from dpm.pose.training.train import train
+
+    dataset = load_for("train", path, split, keypoints=True)
+    label, _ = dataset.posed_class(label)
+    target = Output(output, [label])
+    target.save([train(dataset, label, threads=jobs, **settings)])
+
+
+@pose.command()
+@options.dataset
+@_model
+@options.split
+@options.figures
+@options.jobs
+@options.scheduler
+def evaluate(
+    path: Path,
+    model: str,
+    split: str | None,
+    plot: Path | None,
+    as_json: bool,
+    jobs: int | None,
+    scheduler: str | None,
+) -> None:
+    """Measure PCK and strict PCP on labelled images.
+
+    Without --split, the test split is used, or else the validation split, or else every image.
+    """
+    from dpm.cli.evaluation_files import Outputs
+    from dpm.io.datasets.layouts import load_for
+    from dpm.pose.evaluation.evaluate import evaluate
+
+    dataset = load_for("test", path, split, keypoints=True)
+    Outputs(plot).check(dataset, [Path(model)])
+    evaluation = evaluate(model, dataset, threads=jobs, scheduler=scheduler)
+    click.echo(json.dumps(evaluation.as_dict(), indent=2) if as_json else evaluation)
+    if plot:
+        evaluation.save_plot(plot)
+    click.get_current_context().exit(1 if evaluation.unreadable else 0)

@@ -1,0 +1,38 @@
+"""Where `dpm train` puts its models and its checkpoints."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from dpm.errors import DpmError
+from dpm.io.files import class_files, require_writable
+
+log = logging.getLogger("dpm")
+
+
+class Output:
+    """One `.npz` file, or a folder of them. It is checked at once, before any training."""
+
+    def __init__(self, path: Path, labels: Sequence[str]) -> None:
+        if len(set(labels)) < len(labels):
+            raise DpmError(f"{path}: two of the models have one class name, and would share a file")
+        if path.suffix.lower() == ".npz":
+            if len(labels) > 1:
+                raise DpmError(
+                    f"{path}: {len(labels)} classes need a folder, or choose one with --class"
+                )
+            self._files = dict.fromkeys(labels, path)
+            self.checkpoint = path.with_name(f"{path.name}.checkpoint")
+        else:
+            if path.is_file():
+                raise DpmError(f"{path}: this file is in the way; name a .npz file or a folder")
+            self._files = dict(zip(labels, class_files(path, labels, ".npz"), strict=True))
+            self.checkpoint = path / "checkpoint"
+        for file in [*self._files.values(), self.checkpoint / "stage"]:
+            require_writable(file)
+
+    def save(self, models: Sequence[Any]) -> None:
+        for model in models:
+            model.save(self._files[model.label])
+            log.info("Wrote %s", self._files[model.label])

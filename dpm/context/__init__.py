@@ -1,0 +1,1 @@
+"""Contextual rescoring: a set of models corrects its confidences by the whole image."""

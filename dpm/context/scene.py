@@ -1,0 +1,52 @@
+"""A description of a whole image: VLAD (Jégou et al., CVPR 2010) over patches of our cells."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
+
+from dpm.context.model import PATCH_CELLS, REGIONS, Codebook
+from dpm.features.geometry import CELL, Level
+from dpm.features.pyramid import at_own_size
+from dpm.kernels.scratch import borrowed_scratch
+from dpm.runtime.blas import one_blas_thread
+
+# Every image is brought to this many pixels, so that its size says nothing.
+_AREA = 400 * 300
+_SIDES = (64, 1000)
+
+
+def patches(image: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
+    """(n, patch length) patches of both cell sizes, and the third of the image that each is in."""
+    height, width, _ = image.shape
+    size = np.clip(np.array([width, height]) * (_AREA / (width * height)) ** 0.5, *_SIDES)
+    resized = Image.fromarray(image).resize(size.round().astype(int).tolist(), Image.Resampling.BOX)
+    found, thirds = [], []
+    with borrowed_scratch() as scratch:
+        features = at_own_size(np.asarray(resized), channels, scratch)
+        for cell, stride in ((CELL // 2, 2), (CELL, 1)):
+            whole = features.geometry.cells(level := Level(0, 0, cell))
+            values, rect = features.cells(level)
+            patch = (PATCH_CELLS, PATCH_CELLS, channels)
+            grid = sliding_window_view(values[whole.within(rect).slices], patch)[::stride, ::stride]
+            rows, columns = grid.shape[:2]
+            found.append(grid.reshape(rows * columns, -1))
+            thirds.append(np.repeat(np.arange(rows) * (REGIONS - 1) // rows, columns))
+        return np.concatenate(found), np.concatenate(thirds)
+
+
+@one_blas_thread()
+def describe_scene(image: np.ndarray, codebook: Codebook) -> np.ndarray:
+    """(codebook.length + 1,): by region and word, how its patches differ from it; then a 1."""
+    cells, third = patches(image, len(codebook.mean) // PATCH_CELLS**2)
+    points, words = (
+        cells @ codebook.projection - codebook.mean @ codebook.projection,
+        codebook.words,
+    )
+    nearest = (points @ words.T - np.square(words).sum(axis=1) / 2).argmax(axis=1)
+    members = third * len(words) + nearest == np.arange((REGIONS - 1) * len(words))[:, None]
+    sums = (members.astype(np.float32) @ (points - words[nearest])).reshape(REGIONS - 1, -1)
+    regions = np.vstack([sums.sum(axis=0), sums])
+    regions = np.sign(regions) * np.sqrt(abs(regions))
+    regions /= np.linalg.norm(regions, axis=1, keepdims=True) + 1e-6
+    regions[1:] /= (REGIONS - 1) ** 0.5  # The thirds together weigh as much as the whole.
+    return np.append(regions, np.float32(1))

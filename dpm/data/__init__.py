@@ -1,1 +1,0 @@
-"""Images, data sets, detections and the files that hold them."""

@@ -1,0 +1,1 @@
+"""The exact search, which scores every window of the pyramid."""

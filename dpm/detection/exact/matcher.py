@@ -1,0 +1,102 @@
+"""Star matching: a window scores its root, plus each part at its best placement."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm.detection.exact.valid_region import WindowLimits
+from dpm.detection.matches import Matches
+from dpm.features.channels import blank_cell
+from dpm.features.geometry import cells_to_pixels
+from dpm.kernels.exact.correlation import transform_filters
+from dpm.kernels.exact.deformation import place_parts, shift_costs
+from dpm.kernels.exact.star import Filters, ValidRegion, Workspace, block_scorer
+from dpm.kernels.simd.vector import LANES
+from dpm.model.star import PART_SIZE, Model
+
+
+class ScoredBlock(NamedTuple):
+    """A model's scores over one block. They last until the workspace is used again."""
+
+    valid_region: ValidRegion
+    space: Workspace
+    cell_size: float
+    roots: np.ndarray
+    """(n, 3): component, x, y. Each position's best component, where it passes the threshold."""
+    scores: np.ndarray
+    """(n,): theirs."""
+
+
+class Matcher:
+    """A model, laid out for the kernels. It keeps nothing of any image, so threads share it.
+
+    Models that share a pyramid must all read as many `channels` as the richest of them.
+    """
+
+    def __init__(self, model: Model, channels: int | None = None) -> None:
+        self.model, self.channels = model, channels or model.channels
+        self.limits = WindowLimits(model)
+        components = model.components
+        self._biases = list(np.column_stack([c.bias for c in components]))
+
+        # A root is the sum of its 6 x 6 pieces, so one kernel serves roots and parts.
+        pieces, offsets = [], []
+        for index, component in enumerate(components):
+            rows, columns, _ = component.root.shape
+            root = np.pad(component.root, [(0, PART_SIZE), (0, PART_SIZE), (0, 0)])
+            for y in range(0, rows, PART_SIZE):
+                for x in range(0, columns, PART_SIZE):
+                    pieces.append(root[y : y + PART_SIZE, x : x + PART_SIZE])
+                    offsets.append((index, x, y))
+        self.roots = Filters(*prepared(np.array(pieces), self.channels), np.array(offsets))
+
+        halves, odd = np.divmod(np.concatenate([c.anchors for c in components]) + 1, 2)
+        owners = np.arange(len(components)).repeat(model.part_count)
+        parts = np.concatenate([c.parts for c in components])
+        self.parts = Filters(*prepared(parts, self.channels), np.column_stack([owners, halves]))
+        self._costs = shift_costs(np.concatenate([c.deformation for c in components]), odd)
+        self._unreachable = np.full((len(self._costs), LANES), -np.inf, np.float32)
+        self.sizes = len(components), len(self.roots.in_padding), len(self._costs)
+        """Its components, and its planes of root pieces and of parts."""
+
+    def __reduce__(self) -> tuple:
+        return Matcher, (self.model, self.channels)
+
+    def score(
+        self,
+        area: ValidRegion,
+        space: Workspace,
+        octave: int,
+        cell_size: float,
+        threshold: float,
+        ready: bool,
+    ) -> ScoredBlock:
+        """Score every window of a valid_region, and list those strictly above `threshold`."""
+        model = self.roots, self.parts, self._costs, self._unreachable, self._biases[octave]
+        count = block_scorer(self.channels)(*model, area, float(threshold), space, ready)
+        return ScoredBlock(
+            area, space, cell_size, space.best_roots[:count], space.best_scores[:count]
+        )
+
+    def windows(self, block: ScoredBlock) -> np.ndarray:
+        """The (n, 4) unclipped boxes of a block's roots."""
+        extents = self.model.root_extents[block.roots[:, 0]]
+        return cells_to_pixels(block.roots[:, 1:], extents, block.cell_size)
+
+    def trace(self, block: ScoredBlock, roots: np.ndarray, scores: np.ndarray) -> Matches:
+        """Find where the parts of some of a block's windows lie."""
+        parts = np.empty((len(roots), self.model.part_count, 2), np.int32)
+        _, _, responses, extent = block.space.parts
+        place_parts(responses, extent, self._costs, self.parts.offsets, roots, parts)
+        # A large photo has millions of matches, so their cells take as few bytes as they can.
+        whole = np.int16 if max(extent) < 2**14 else np.int32
+        roots, parts = roots.astype(whole), parts.astype(whole)
+        cell_size = np.full(len(roots), block.cell_size)
+        return Matches(scores.copy(), roots[:, 0], roots[:, 1:], parts, cell_size)
+
+
+def prepared(weights: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
+    """(count, 6, 6, channels or fewer) filters, transformed, and their responses to padding."""
+    weights = np.pad(weights, [(0, 0)] * 3 + [(0, channels - weights.shape[3])])
+    blank = weights.sum(axis=(1, 2)) @ blank_cell(channels)
+    return transform_filters(weights), np.pad(blank, (0, -len(blank) % LANES)).reshape(-1, LANES)

@@ -1,0 +1,50 @@
+"""The exact search: every window of every model, at every step of the pyramid."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from dpm.detection.exact.matcher import Matcher, ScoredBlock
+from dpm.detection.exact.workspace import workspace
+from dpm.detection.matches import Matches
+from dpm.detection.scales import Scale, ScaleRange, SizeRange
+from dpm.detection.tasks import run_tasks, tasks
+from dpm.features.geometry import LEVELS_PER_OCTAVE
+from dpm.features.pyramid import Features
+from dpm.kernels.rect import Rect
+from dpm.model.star import Model
+
+
+class ExactSearch:
+    def __init__(self, models: Sequence[Model], sizes: SizeRange) -> None:
+        self._channels = max(model.channels for model in models)
+        self._scale_ranges = {Matcher(m, self._channels): ScaleRange.of(m, sizes) for m in models}
+
+    def find(self, image: np.ndarray, thresholds: Sequence[float], threads: int) -> list[Matches]:
+        """Each model's matches above its threshold, in an (height, width, 3) uint8 image."""
+        floors = dict(zip(self._scale_ranges, thresholds, strict=True))
+
+        def search(features: Features, scale: Scale, rect: Rect, matchers: list[Matcher]) -> list:
+            blocks = score_block(features, scale, rect, {m: floors[m] for m in matchers})
+            return [(m, m.trace(b, b.roots, b.scores)) for m, b in blocks if len(b.scores)]
+
+        groups: dict[Matcher, list[Matches]] = {matcher: [] for matcher in floors}
+        pieces = tasks(image, self._scale_ranges, range(LEVELS_PER_OCTAVE))
+        for matcher, matches in run_tasks(search, pieces, self._channels, threads):
+            groups[matcher].append(matches)
+        joined = (Matches.joined(m.model.part_count, groups.pop(m)) for m in floors)
+        return [matches.take(matches.ranking()) for matches in joined]
+
+
+def score_block(
+    features: Features, scale: Scale, block: Rect, thresholds: Mapping[Matcher, float]
+) -> Iterator[tuple[Matcher, ScoredBlock]]:
+    """Score a block of root positions with each model in turn, on features tiled once."""
+    geometry = features.geometry
+    extents = geometry.cells(scale.roots), geometry.cells(scale.parts)
+    areas = {m: area for m in thresholds if (area := m.limits.valid_region(*extents, block))}
+    if areas:
+        space, cell_size = workspace(features, scale, areas), geometry.cell_size(scale.roots)
+        for turn, (matcher, area) in enumerate(areas.items()):
+            threshold, tiled = thresholds[matcher], turn > 0
+            yield matcher, matcher.score(area, space, scale.bias, cell_size, threshold, tiled)

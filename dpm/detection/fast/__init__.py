@@ -1,0 +1,1 @@
+"""The fast search, which scores only the promising windows."""

@@ -1,0 +1,126 @@
+"""Star matching in 8 bits, for all models at once, and only where it is promising."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dpm.detection.fast.rigid_filter import rigid_estimate
+from dpm.detection.matches import Matches
+from dpm.detection.scales import Scale
+from dpm.features.channels import blank_cell, ranges
+from dpm.features.geometry import Level
+from dpm.features.pyramid import Features
+from dpm.kernels.exact.deformation import MAX_SHIFT, SHIFTS, placement_costs
+from dpm.kernels.quantised.best_first import Effort, Room, search_best_first
+from dpm.kernels.quantised.correlation import (
+    LEVELS,
+    TILE,
+    ByteCells,
+    Coding,
+    quantise_cells,
+    quantise_filters,
+)
+from dpm.kernels.quantised.star_patch import RESPONSES, Levels, Stars
+from dpm.kernels.rect import Rect
+from dpm.kernels.scratch import aligned_zeros
+from dpm.model.star import PART_SIZE, Model
+
+NO_SEEDS = np.empty((0, 3), np.int64)
+
+
+class ByteMatcher:
+    """Models, laid out for the kernels. Its matches number their components through."""
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        self.channels = max(model.channels for model in models)
+        self.most_parts = max(model.part_count for model in models)
+        self._coding = Coding(blank_cell(self.channels), LEVELS / ranges(self.channels))
+        self._stars = _lay_out(models, self._coding)
+        counts = [len(model.components) for model in models]
+        self.owners = np.arange(len(models)).repeat(counts)
+        self.extents = np.concatenate([model.root_extents for model in models])
+        """Each component's model, and its root's columns and rows."""
+        self._most_components = max(counts)
+        self._root_reach = self.extents.max(axis=0).tolist()
+        self._part_reach = (self._stars.reach.max(axis=0, initial=0) + SHIFTS + PART_SIZE).tolist()
+
+    def search(
+        self,
+        thresholds: np.ndarray,
+        seeds: np.ndarray,
+        effort: Effort,
+        features: Features,
+        scale: Scale,
+        block: Rect,
+        models: list[int],
+    ) -> list[Matches]:
+        """Search a block of root positions as `search_best_first` does."""
+        geometry, array = features.geometry, features.scratch.array
+        level, (columns, rows) = geometry.cells(scale.roots), self._root_reach
+        block &= Rect(-(rows // 2), level.bottom, -(columns // 2), level.right)
+        if not block.area:
+            return []
+        levels = self._levels(features, scale, block)
+        maps = array("maps", (self._most_components, *block.grown(0, TILE).shape))
+        cells = array("found cells", (2 * maps.size, 3 + 2 * self.most_parts), np.int32)
+        found = Room(maps, cells, array("found scores", (len(cells),)))
+        waiting, matches = np.array(models), []
+        while len(waiting):
+            done, count = search_best_first(
+                self._stars,
+                waiting,
+                scale.bias,
+                thresholds,
+                levels,
+                level,
+                block,
+                seeds,
+                effort,
+                found,
+            )
+            waiting, scores, table = (
+                waiting[done:],
+                found.scores[:count].copy(),
+                cells[:count].copy(),
+            )
+            parts = table[:, 3:].reshape(count, self.most_parts, 2)
+            cell_size = np.full(count, geometry.cell_size(scale.roots))
+            matches.append(Matches(scores, table[:, 0], table[:, 1:3], parts, cell_size))
+        return matches
+
+    def _levels(self, features: Features, scale: Scale, block: Rect) -> Levels:
+        def reads(corners: Rect, reach: list[int]) -> Rect:
+            return corners._replace(
+                bottom=corners.bottom + reach[1], right=corners.right + reach[0]
+            )
+
+        part_reads = reads(block.scaled(2).grown(MAX_SHIFT, 0), self._part_reach)
+        parts = self._cells(features, scale.parts, part_reads, "part bytes")
+        roots = self._cells(features, scale.roots, reads(block, self._root_reach), "root bytes")
+        return Levels(roots, parts, aligned_zeros((self.most_parts + 1, *RESPONSES)))
+
+    def _cells(self, features: Features, level: Level, reads: Rect, name: str) -> ByteCells:
+        reads &= features.geometry.cells(level)
+        if not reads.area:  # All that is read is padding, which any cell will do to border.
+            reads = Rect(0, 1, 0, 1)
+        values, extent = features.cells(level, reads, padded=False)
+        return quantise_cells(values, extent, reads, self._coding, features.scratch, name)
+
+
+def _lay_out(models: Sequence[Model], coding: Coding) -> Stars:
+    components = [component for model in models for component in model.components]
+    estimates, offsets = zip(*map(rigid_estimate, components), strict=True)
+    rigid = quantise_filters(estimates, coding)
+
+    deformation = np.concatenate([c.deformation for c in components])
+    across, down = placement_costs(deformation, 2 * TILE).swapaxes(0, 1)
+    return Stars(
+        np.cumsum([0, *(len(model.components) for model in models)]),
+        np.cumsum([0, *(len(c.parts) for c in components)]),
+        rigid._replace(constant=rigid.constant + np.float32(offsets)),
+        quantise_filters([c.root for c in components], coding),
+        quantise_filters([part for c in components for part in c.parts], coding),
+        np.array([c.bias for c in components]),
+        np.concatenate([c.anchors for c in components]) + 1 - MAX_SHIFT,
+        down[:, :SHIFTS, None] + across[:, None, :],
+    )

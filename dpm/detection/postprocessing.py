@@ -1,0 +1,81 @@
+"""From a model's many matches to its detections: suppression, box prediction and voting."""
+
+import numpy as np
+
+from dpm.detection.matches import Matches
+from dpm.kernels.suppression import suppress
+from dpm.kernels.voting import vote
+from dpm.model.star import Model
+from dpm.structures.boxes import centres, clipped, sizes
+
+VOTING_THRESHOLD = -1.0
+"""Windows vote from this score up, whatever the threshold, so that it changes no box."""
+# What a detection's evidence gains when the weight of its votes grows e-fold.
+_WORTH_OF_VOTES = 0.15
+# Each takes over a kilobyte while it is worked out, and a large photo has a million.
+_PREDICTIONS_AT_ONCE = 20_000
+
+
+def select(
+    model: Model, matches: Matches, image_size: tuple[int, int], overlap: float
+) -> tuple[Matches, np.ndarray, np.ndarray]:
+    """The matches that remain, their final (n, 4) boxes, and the evidence for each."""
+    if not model.voting:
+        matches, windows = survivors(matches, matches.windows(model), image_size, overlap)
+        matches, boxes = survivors(
+            matches, predict_boxes(model, matches, windows), image_size, overlap
+        )
+        return matches, boxes, matches.score.astype(np.float64)
+
+    windows = clipped(matches.windows(model), *image_size)
+    boxes = clipped(predict_boxes(model, matches, windows), *image_size)
+    visible = np.flatnonzero(_has_area(windows) & _has_area(boxes))
+    leaders = visible[suppress(boxes[visible], overlap)]
+    voters = visible[matches.score[visible] > VOTING_THRESHOLD]
+    boxes, votes = vote(boxes, matches.score, leaders, voters)
+    evidence = matches.score[leaders] + _WORTH_OF_VOTES * np.log(votes)
+    ranking = np.argsort(-evidence, kind="stable")
+    kept = ranking[suppress(boxes[ranking], overlap)]
+    return matches.take(leaders[kept]), boxes[kept], evidence[kept]
+
+
+def survivors(
+    matches: Matches, boxes: np.ndarray, image_size: tuple[int, int], overlap: float
+) -> tuple[Matches, np.ndarray]:
+    """Those whose box, once clipped, has an area and is not suppressed by a better one."""
+    boxes = clipped(boxes, *image_size)
+    visible = np.flatnonzero(_has_area(boxes))
+    kept = visible[suppress(boxes[visible], overlap)]
+    return matches.take(kept), boxes[kept]
+
+
+def _has_area(boxes: np.ndarray) -> np.ndarray:
+    x1, y1, x2, y2 = boxes.T
+    return (x1 < x2) & (y1 < y2)
+
+
+def regression_inputs(
+    model: Model, matches: Matches, windows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the filters lie in the clipped windows, (n, 2P + 3), and the unit of each side, (n, 4).
+
+    As in voc-release5, the unit is one pixel less than the window's extent.
+    """
+    unit = sizes(windows) - 1
+    unit[unit <= 0] = 1
+    filters = np.concatenate([matches.windows(model)[:, None], matches.part_boxes()], axis=1)
+    offsets = (centres(filters) - centres(windows)[:, None]) / unit[:, None]
+    inputs = offsets.reshape(len(windows), 2 * filters.shape[1])
+    return np.column_stack([inputs, np.ones(len(windows))]), np.tile(unit, 2)
+
+
+def predict_boxes(model: Model, matches: Matches, windows: np.ndarray) -> np.ndarray:
+    """Move each side of the clipped windows to where the parts suggest that the object ends."""
+    weights = np.array([component.box_regression for component in model.components])
+    boxes = windows.copy()
+    for start in range(0, len(boxes), _PREDICTIONS_AT_ONCE):
+        rows = np.arange(start, min(start + _PREDICTIONS_AT_ONCE, len(boxes)))
+        some = matches.take(rows)
+        inputs, unit = regression_inputs(model, some, windows[rows])
+        boxes[rows] += unit * np.einsum("nsi,ni->ns", weights[some.component], inputs)
+    return boxes

@@ -1,0 +1,1 @@
+"""The readers of label files, with one module for each format."""

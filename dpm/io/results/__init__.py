@@ -1,0 +1,1 @@
+"""Writing detections to files, and reading them back for evaluation."""

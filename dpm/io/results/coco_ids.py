@@ -1,0 +1,57 @@
+"""The ids that tie COCO results to their ground truth."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dpm.errors import DpmError
+from dpm.io.datasets.dataset import Sample
+from dpm.io.sources import Source
+
+log = logging.getLogger("dpm")
+
+
+@dataclass(frozen=True)
+class CocoIds:
+    images: dict[str, int | str | None]
+    """By `Source.name`. An image that is not listed has its name as its id."""
+    categories: dict[str, int]
+
+
+def ids_from_names(sources: Sequence[Source], labels: Sequence[str]) -> CocoIds:
+    """COCO's own habit: 000139.jpg is image 139. Classes count from 1."""
+    numbers = {source.name: int(source.name) for source in sources if source.name.isdecimal()}
+    distinct = len(set(numbers.values())) == len(numbers)  # Not so with 1.jpg and 01.jpg.
+    categories = {label: number for number, label in enumerate(labels, 1)}
+    legend = ", ".join(f"{number} is {label}" for label, number in categories.items())
+    log.info("Category %s. For the ids of your ground truth, use --ids-from.", legend)
+    return CocoIds({**numbers} if distinct else {}, categories)
+
+
+def ids_from_ground_truth(path: Path, sources: Sequence[Source], labels: Sequence[str]) -> CocoIds:
+    """Classes are matched by name; images by file name, and by place where that is ambiguous."""
+    from dpm.io.datasets.layouts import load_dataset
+
+    dataset = load_dataset(path)
+    if not dataset.category_ids:
+        raise DpmError(f"{path}: has no ids to take; name a COCO JSON file")
+    if missing := [label for label in labels if label not in dataset.category_ids]:
+        known = ", ".join(dataset.category_ids)
+        raise DpmError(f"{path}: no category {missing[0]!r}; choose models (-m) among: {known}")
+
+    namesakes: defaultdict[str, list[Sample]] = defaultdict(list)
+    for sample in dataset:
+        namesakes[sample.image.name].append(sample)
+    claimed: dict[Sample, Source] = {}
+    for source in sources:
+        samples = namesakes[source.path.name]
+        if len(samples) > 1:
+            samples = [each for each in samples if each.image.resolve() == source.path.resolve()]
+        if len(samples) != 1:
+            raise DpmError(f"{source.path}: has no image id of its own in {path}")
+        if (rival := claimed.setdefault(samples[0], source)) is not source:
+            raise DpmError(f"{source.path}: would share its image id in {path} with {rival.path}")
+    images = {source.name: sample.image_id for sample, source in claimed.items()}
+    return CocoIds(images, dataset.category_ids)

@@ -1,0 +1,1 @@
+"""Kernels of the exact search: filter responses, distance transforms and scores."""

@@ -1,0 +1,109 @@
+"""The bounded distance transform that lets parts move, and its arg-max.
+
+Roots read only every second position of their parts' level, so only those are computed.
+Parts differ in whether their anchor is odd, so each position looks at one placement more
+than a part can reach, and the part's own costs rule that one out.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from dpm.kernels.jit import kernel
+from dpm.kernels.rect import Rect
+from dpm.kernels.simd.vector import LANES, best_difference, ending_in, load_along, peek, pick, store
+
+MAX_SHIFT = 4
+"""A part moves at most this many cells each way, as in voc-release5."""
+SHIFTS = 2 * MAX_SHIFT + 1
+TAPS = SHIFTS + 1
+
+
+def placement_costs(deformation: np.ndarray, count: int, anchor: Any = MAX_SHIFT) -> np.ndarray:
+    """(parts, 2, count): in x and in y, what each of a row of placements costs, or infinity.
+
+    `deformation` is (parts, 4), the costs of dx², dx, dy², dy, where d is anchor minus placement.
+    `anchor` is the index of the placement at rest.
+    """
+    shift = anchor - np.arange(count)
+    costs = deformation[:, ::2, None] * shift**2 + deformation[:, 1::2, None] * shift
+    return np.where(abs(shift) <= MAX_SHIFT, costs, np.inf).astype(np.float32)
+
+
+def shift_costs(deformation: np.ndarray, odd: np.ndarray) -> np.ndarray:
+    """Tabulate what each placement costs, as (planes, 2, TAPS, LANES): x first, then y.
+
+    `odd` is (parts, 2), the parity of each anchor's x and y.
+    """
+    costs = placement_costs(deformation, TAPS, MAX_SHIFT + odd[:, :, None])
+    costs = np.pad(costs, [(0, -len(costs) % LANES), (0, 0), (0, 0)])
+    return np.ascontiguousarray(np.moveaxis(costs.reshape(-1, LANES, 2, TAPS), 1, 3))
+
+
+@kernel
+def spread(
+    responses: np.ndarray,
+    extent: Rect,
+    costs: np.ndarray,
+    wanted: Rect,
+    half: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """At each (y, x) of `wanted`, the best response less its cost around placement (2y, 2x).
+
+    `responses` covers the placements in `extent`, and `out` starts at the corner of `wanted`.
+    `half` is working memory, of at least (2 · rows + TAPS - 2, columns, LANES).
+    """
+    responses, half = ending_in(responses, (LANES,)), ending_in(half, (LANES,))
+    out = ending_in(out, (LANES,))
+    rows, columns = wanted.bottom - wanted.top, wanted.right - wanted.left
+    top, left = 2 * wanted.top - MAX_SHIFT - extent.top, 2 * wanted.left - MAX_SHIFT - extent.left
+    for plane in range(len(costs)):
+        across = load_along(costs, (plane, 0, 0, 0), 2, TAPS)
+        for y in range(2 * rows + TAPS - 2):
+            for x in range(columns):
+                reach = load_along(responses, (plane, top + y, left + 2 * x, 0), 2, TAPS)
+                store(half, (y, x, 0), best_difference(reach, across))
+        down = load_along(costs, (plane, 1, 0, 0), 2, TAPS)
+        for y in range(rows):
+            for x in range(columns):
+                reach = load_along(half, (2 * y, x, 0), 0, TAPS)
+                store(out, (plane, y, x, 0), best_difference(reach, down))
+
+
+@kernel
+def place_parts(
+    responses: np.ndarray,
+    extent: Rect,
+    costs: np.ndarray,
+    offsets: np.ndarray,
+    roots: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Find again the placements that `spread` chose, for a few roots.
+
+    `roots` is (n, 3): component, x, y. `offsets` is (parts of all components, 3): component,
+    and x and y from a root to the part's position on the spread grid. `out` gets (n, parts, 2):
+    x and y in the parts' level. Ties take the smallest x, then the smallest y.
+    """
+    responses, costs = ending_in(responses, (LANES,)), ending_in(costs, (2, TAPS, LANES))
+    count, parts, _ = out.shape
+    for n in range(count):
+        for part in range(parts):
+            index = roots[n, 0] * parts + part
+            plane, lane = divmod(index, LANES)
+            x = 2 * (roots[n, 1] + offsets[index, 1]) - MAX_SHIFT
+            y = 2 * (roots[n, 2] + offsets[index, 2]) - MAX_SHIFT
+            top, left = y - extent.top, x - extent.left
+            down = load_along(costs, (plane, 1, 0, 0), 2, TAPS)
+            best, column, row = np.float32(-np.inf), 0, 0
+            for i in range(TAPS):
+                reach = load_along(responses, (plane, top, left + i, 0), 1, TAPS)
+                score = pick(best_difference(reach, down), lane) - peek(costs, (plane, 0, i, lane))
+                column, best = i if score > best else column, max(best, score)
+            best = np.float32(-np.inf)
+            for j in range(TAPS):
+                score = peek(responses, (plane, top + j, left + column, lane))
+                score -= peek(costs, (plane, 1, j, lane))
+                row, best = j if score > best else row, max(best, score)
+            out[n, part, 0], out[n, part, 1] = x + column, y + row

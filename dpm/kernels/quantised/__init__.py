@@ -1,0 +1,1 @@
+"""Kernels of the fast search, which computes in 8 bits."""

@@ -1,0 +1,1 @@
+"""Vector instructions for the other kernels. All LLVM code is in this folder."""

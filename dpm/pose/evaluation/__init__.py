@@ -1,0 +1,1 @@
+"""Measuring how close the found keypoints are to the labelled ones."""

@@ -1,0 +1,1 @@
+"""Finding poses: the tree search, voting, refinement and linking across frames."""

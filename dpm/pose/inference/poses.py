@@ -1,0 +1,57 @@
+"""What a search for poses finds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm.kernels.suppression import suppress
+from dpm.structures.boxes import around, clipped
+
+PEAK_RADIUS = 6
+"""In cells. Poses whose roots are this close are of one object."""
+VOTING_RANGE = 0.4
+"""A pose that scores this much less than the best one of its object has no say."""
+
+
+class Poses(NamedTuple):
+    """n placements of one model, which has P parts."""
+
+    score: np.ndarray
+    """(n,) float32."""
+    points: np.ndarray
+    """(n, P, 2) float32: x and y of each part's centre, in pixels. The root's is the first."""
+    cell_size: np.ndarray
+    """(n,): the pixels that a cell spans."""
+
+    @classmethod
+    def joined(cls, parts: int, groups: Sequence["Poses"]) -> "Poses":
+        none = cls(np.empty(0, np.float32), np.empty((0, parts, 2), np.float32), np.empty(0))
+        return cls(*map(np.concatenate, zip(none, *groups, strict=True)))
+
+    def take(self, rows: np.ndarray | int) -> "Poses":
+        return Poses(*(column[rows] for column in self))
+
+    def leaders(self, image_size: tuple[int, int], overlap: float) -> np.ndarray:
+        """The rows, best first, of those that no better one covers."""
+        ranking = np.argsort(-self.score, kind="stable")
+        boxes = around(self.points) + self.cell_size[:, None] * (-1, -1, 1, 1)
+        return ranking[suppress(clipped(boxes[ranking], *image_size), overlap)]
+
+
+class Variants:
+    """Groups of poses, each a good one followed by those that differ from it in one limb."""
+
+    def __init__(self, groups: Sequence[Poses]) -> None:
+        # From left to right, so that a large image needs no table of all pairs.
+        self._groups = sorted(groups, key=lambda group: group.points[0, 0, 0])
+        self._roots = np.reshape([group.points[0, 0] for group in self._groups], (-1, 2))
+        self._scores = np.array([group.score[0] for group in self._groups])
+
+    def near(self, leader: Poses) -> Poses:
+        """All the groups that are rooted where one pose is, and rival it."""
+        root, radius = leader.points[0], PEAK_RADIUS * leader.cell_size
+        rows = np.arange(*np.searchsorted(self._roots[:, 0], [root[0] - radius, root[0] + radius]))
+        close = np.linalg.norm(self._roots[rows] - root, axis=1) <= radius
+        rows = rows[close & (self._scores[rows] > leader.score - VOTING_RANGE)]
+        return Poses.joined(len(leader.points), [self._groups[row] for row in rows])

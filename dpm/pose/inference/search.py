@@ -1,0 +1,110 @@
+"""Searching an image for a tree's best poses, level by level."""
+
+import math
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from dpm.detection.scales import SizeRange
+from dpm.detection.tasks import run_tasks
+from dpm.errors import DpmError
+from dpm.features.geometry import LEVELS_PER_OCTAVE, STEP_RATIO, Geometry, Level
+from dpm.features.pyramid import Features
+from dpm.features.scaled import ScaledImages
+from dpm.kernels.features.resize import TAPS
+from dpm.kernels.rect import Rect
+from dpm.model.star import MAX_UPSAMPLE
+from dpm.pose.inference.matcher import TreeMatcher, placements_in, to_pixels
+from dpm.pose.inference.poses import PEAK_RADIUS, VOTING_RANGE, Poses, Variants
+from dpm.pose.model import POSE_CELL, PoseModel
+
+BLOCK_CELLS = 192
+"""A level is searched in blocks of at most this many roots a side, to bound memory."""
+_STEPS_APART = 2
+# An object that fills the picture is searched for, however small that is, up to one this large.
+_FILLING, _OVERFILLING = 0.7, 1.35
+
+
+class PoseSearch:
+    def __init__(self, model: PoseModel, sizes: SizeRange) -> None:
+        self.model, self._sizes, self._matcher = model, sizes, TreeMatcher(model.parts)
+        self._least = model.size * POSE_CELL / MAX_UPSAMPLE
+        if sizes.smallest and sizes.smallest < self._least:
+            least = math.ceil(self._least)
+            raise DpmError(f"the {model.label!r} model finds nothing under {least} pixels")
+        reach = abs(model.parts.anchors).max(axis=(1, 2)) + 1
+        for part, parent in enumerate(model.parts.parents[1:], 1):
+            reach[part] += reach[parent]
+        self._reach = int(reach.max())
+
+    def find(self, image: np.ndarray, threshold: float, threads: int) -> tuple[Poses, Variants]:
+        """The poses above `threshold` whose root beats those near it, and their variants."""
+
+        def search(features: Features, level: Level, block: Rect, _: None) -> list:
+            return [self._search(features, level, block, threshold)]
+
+        geometry = Geometry(*image.shape[:2])
+        found = run_tasks(search, self._tasks(image, geometry), self.model.channels, threads)
+        poses = Poses.joined(len(self.model.parts.parents), [peaks for peaks, _ in found])
+        variants = Variants([group for _, groups in found for group in groups])
+        return poses.take(np.flatnonzero(poses.score > threshold)), variants
+
+    def _tasks(self, image: np.ndarray, geometry: Geometry) -> Iterator[tuple[ScaledImages, list]]:
+        by_step = sorted(self._levels(geometry))
+        for step, levels in groupby(by_step, lambda level: level.step):
+            images = ScaledImages(image, geometry, step, shared=True)
+            for level in levels:
+                for block in placements_in(geometry, level).split(BLOCK_CELLS, BLOCK_CELLS):
+                    yield images, [(level, block, None)]
+
+    def _levels(self, geometry: Geometry) -> list[Level]:
+        if min(geometry) < TAPS:
+            return []
+        side = math.sqrt(geometry.height * geometry.width)
+        smallest = self._sizes.smallest or max(
+            min(self.model.smallest, _FILLING * side), self._least
+        )
+        largest = min(self._sizes.largest or math.inf, _OVERFILLING * side)
+        first, last = (
+            round(math.log(size / self.model.size / POSE_CELL, STEP_RATIO) / _STEPS_APART)
+            for size in (smallest, largest)
+        )
+        places = (divmod(at * _STEPS_APART, LEVELS_PER_OCTAVE) for at in range(first, last + 1))
+        levels = (Level(step, octave, POSE_CELL) for octave, step in places)
+        return [level for level in levels if geometry.cells(level).area]
+
+    def _search(
+        self, features: Features, level: Level, block: Rect, threshold: float
+    ) -> tuple[Poses, list[Poses]]:
+        geometry, matcher = features.geometry, self._matcher
+        rect = block.grown(self._reach, self._reach) & placements_in(geometry, level)
+        scores = matcher.appearance(features, level, rect)
+        roots = matcher.match(scores)
+        best, own = roots.max(axis=1), block.within(rect)
+        # Too slight to reorder any scores, the slope leaves a blank area no plateau of peaks.
+        sloped = best + 1e-14 * np.arange(best.size).reshape(best.shape)
+        peaks = (sloped >= _widened(sloped)) & (best > threshold - VOTING_RANGE)
+        y, x = np.nonzero(peaks[own.slices])
+        y, x = y + own.top, x + own.left
+        placements = matcher.trace(scores, np.column_stack([x, y, roots[y, :, x].argmax(axis=1)]))
+
+        def poses(score: np.ndarray, placements: np.ndarray) -> Poses:
+            points = to_pixels(placements[..., :2] + (rect.left, rect.top), geometry, level)
+            cell_size = np.full(len(score), geometry.cell_size(level))
+            return Poses(score, points.astype(np.float32), cell_size)
+
+        found, variants = poses(best[y, x], placements), []
+        for row in found.leaders((geometry.width, geometry.height), self.model.overlap):
+            others, regret = matcher.vary(scores, placements[row], VOTING_RANGE)
+            variants.append(poses(found.score[row] - regret, others))
+        return found, variants
+
+
+def _widened(scores: np.ndarray) -> np.ndarray:
+    """The maximum within PEAK_RADIUS of each cell."""
+    for _ in range(2):
+        padded = np.pad(scores, [(PEAK_RADIUS, PEAK_RADIUS), (0, 0)], "edge")
+        scores = sliding_window_view(padded, len(scores), axis=0).max(axis=0)
+    return scores

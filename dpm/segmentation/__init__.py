@@ -1,0 +1,1 @@
+"""Masks: which pixels inside a detection belong to the object."""

@@ -1,0 +1,93 @@
+"""From detections to their pixels: the placed masks, refined by the picture's colours and edges."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from dpm.model.star import Model, logistic
+from dpm.segmentation.model import with_margin
+from dpm.structures.boxes import clipped
+from dpm.structures.detections import Detections
+from dpm.structures.masks import Cutout
+
+# Whatever its size, an object is worked on in about this many pixels.
+_PIXELS = 80 * 80
+_SHADES = 10
+_ROUNDS, _SWEEPS = 2, 10
+# These were chosen on VOC2007's validation segmentations: the weight of colour beside the placed
+# masks, the tie between neighbours of one colour, and a lean towards the object.
+_COLOUR_WEIGHT, _STIFFNESS, _BIAS = 1.3, 8.0, 0.4
+
+
+def cut_out_objects(pixels: np.ndarray, found: Detections, models: Sequence[Model]) -> np.ndarray:
+    """(n,) of `Cutout`, given each detection's model. A pixel goes to the first that wants it."""
+    picture, free = Image.fromarray(pixels), np.ones(pixels.shape[:2], bool)
+    cutouts = np.empty(len(found), object)
+    for row, model in enumerate(models):
+        assert model.masks
+        box, parts = found.xyxy[row], found.parts[row, : model.part_count]
+        x1, y1, x2, y2 = clipped(with_margin(box), *picture.size)
+        left, top, right, bottom = frame = int(x1), int(y1), math.ceil(x2), math.ceil(y2)
+        size = np.array([right - left, bottom - top])
+        columns, rows = np.ceil(size * min((_PIXELS / size.prod()) ** 0.5, 1)).astype(int).tolist()
+        x = left + (np.arange(columns) + 0.5) * size[0] / columns
+        y = top + (np.arange(rows) + 0.5) * size[1] / rows
+        colours = np.asarray(picture.resize((columns, rows), Image.Resampling.BOX, frame))
+        odds = refine(model.masks.log_odds(found.component[row], box, parts, x, y), colours)
+
+        levels = Image.fromarray((128 + 32 * odds).clip(0, 255).astype(np.uint8))
+        mask = np.asarray(levels.resize(size.tolist(), Image.Resampling.BILINEAR)) >= 128
+        mask &= free[top:bottom, left:right]
+        free[top:bottom, left:right] ^= mask
+        cutouts[row] = Cutout.of(mask, left, top)
+    return cutouts
+
+
+def refine(prior: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """New log-odds for a small picture, in the manner of GrabCut (Rother et al., 2004).
+
+    The object's colours and its surroundings' are learned from the odds so far. Their evidence
+    then spreads between neighbours, but hardly across edges.
+    """
+    from scipy.ndimage import gaussian_filter
+
+    shades = colours.astype(np.int32) * _SHADES // 256
+    bins = shades @ (_SHADES**2, _SHADES, 1)
+    ties = _ties(colours.astype(np.float32))
+    odds = prior
+    for _ in range(_ROUNDS):
+        chance = logistic(odds).ravel()
+        counts = np.array([np.bincount(bins.ravel(), w, _SHADES**3) for w in (chance, 1 - chance)])
+        counts = (
+            gaussian_filter(counts.reshape(2, *[_SHADES] * 3), (0, 0.5, 0.5, 0.5)).reshape(2, -1)
+            + 0.5
+        )
+        inside, outside = np.log(counts / counts.sum(axis=1, keepdims=True), dtype=np.float32)
+        odds = _smoothed(prior + _COLOUR_WEIGHT * (inside - outside)[bins], *ties)
+    return odds + _BIAS
+
+
+def _ties(colours: np.ndarray) -> list[np.ndarray]:
+    """How strongly each pixel is tied to the one below it, and to the one on its right."""
+    steps = [np.square(np.diff(colours, axis=axis)).sum(axis=2) for axis in (0, 1)]
+    usual = sum(step.sum() for step in steps) / (2 * colours[..., 0].size) + 1
+    return [_STIFFNESS * np.exp(-step / usual) for step in steps]
+
+
+def _smoothed(evidence: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """Each pixel becomes, again and again, the mean of its evidence and its tied neighbours."""
+
+    def from_neighbours(values: np.ndarray) -> np.ndarray:
+        sums = np.zeros_like(values)
+        sums[1:] += down * values[:-1]
+        sums[:-1] += down * values[1:]
+        sums[:, 1:] += across * values[:, :-1]
+        sums[:, :-1] += across * values[:, 1:]
+        return sums
+
+    odds, total = evidence, 1 + from_neighbours(np.ones_like(evidence))
+    for _ in range(_SWEEPS):
+        odds = (evidence + from_neighbours(odds)) / total
+    return odds

@@ -1,0 +1,1 @@
+"""Distance transforms and exact inference on trees of springs, for any scores."""

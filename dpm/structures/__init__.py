@@ -1,0 +1,1 @@
+"""Plain data: boxes, masks, skeletons and detections."""

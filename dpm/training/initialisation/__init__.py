@@ -1,0 +1,1 @@
+"""The first model: its shape, its root filters and its parts."""

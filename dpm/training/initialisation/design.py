@@ -1,0 +1,100 @@
+"""Choosing a model's shape from the boxes alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpm.features.geometry import CELL
+from dpm.model.star import PART_SIZE
+from dpm.structures.boxes import areas, intersection, sizes
+from dpm.training.settings import Settings
+
+ROOT_AREAS = (3000, 5000)
+"""The range of a root's area in pixels, as in voc-release5."""
+MOST_UPSAMPLING = 4
+MATCH_OVERLAP = 0.7
+"""The intersection over union at which a window stands for a box."""
+COST = 0.014
+# With fewer images there are fewer errors to pay for, so each must cost more.
+_MANY_IMAGES, _HIGHEST_COST = 1000, 0.08
+# Enlarging costs four times the time, so it waits until this share of the boxes is too small.
+_TOO_SMALL = 0.25
+BOXES_FOR_COMPONENTS = (60, 180)
+"""The boxes needed for a second and for a third component."""
+_MOST_PARTS = 8
+_LONGEST_ROOT = 24
+
+
+@dataclass(frozen=True)
+class Design:
+    """The shape of one class's model."""
+
+    roots: tuple[tuple[int, int], ...]
+    """Rows and columns of each root, mirror images aside."""
+    aspect_cuts: tuple[float, ...]
+    """The ratios of height to width that part one root's boxes from the next one's."""
+    parts: int
+    upsample: int
+    overlap: float
+    cost: float
+
+    def group(self, boxes: np.ndarray) -> np.ndarray:
+        """The root that each box belongs to by its shape."""
+        return np.searchsorted(self.aspect_cuts, _aspects(boxes), side="right")
+
+
+def design(boxes_by_image: list[np.ndarray], settings: Settings) -> Design:
+    boxes = np.concatenate(boxes_by_image)
+    upsample = settings.upsample or _upsampling(boxes)
+    count = settings.components or 1 + int(np.searchsorted(BOXES_FOR_COMPONENTS, len(boxes)))
+    aspects = _aspects(boxes)
+    # Boxes of one fixed shape leave fewer distinct cuts, and so fewer components.
+    cuts = np.unique(np.quantile(aspects, np.arange(count) / count, method="higher"))[1:]
+    group = np.searchsorted(cuts, aspects, side="right")
+    roots = [_root(boxes[group == g] * upsample, settings.root_cells) for g in range(len(cuts) + 1)]
+    # More parts than fit side by side, one and a half times over, only repeat each other.
+    room = round(1.5 * min(4 * rows * columns for rows, columns in roots) / PART_SIZE**2) + 1
+    return Design(
+        roots=tuple(roots),
+        aspect_cuts=tuple(cuts.tolist()),
+        parts=min(room, _MOST_PARTS) if settings.parts is None else settings.parts,
+        upsample=upsample,
+        overlap=_overlap(boxes_by_image) if settings.overlap is None else settings.overlap,
+        cost=settings.c or _cost(len(boxes_by_image)),
+    )
+
+
+def _aspects(boxes: np.ndarray) -> np.ndarray:
+    width, height = sizes(boxes).T
+    return height / width
+
+
+def _cost(images: int) -> float:
+    return round(min(COST * max(_MANY_IMAGES / images, 1) ** 0.5, _HIGHEST_COST), 4)
+
+
+def _upsampling(boxes: np.ndarray) -> int:
+    small, factor = np.quantile(areas(boxes), _TOO_SMALL), 1
+    while factor < MOST_UPSAMPLING and small * factor**2 < MATCH_OVERLAP * ROOT_AREAS[0]:
+        factor *= 2
+    return factor
+
+
+def _root(boxes: np.ndarray, cells: int | None) -> tuple[int, int]:
+    """The typical shape, at an area that all but the smallest fifth of the boxes can fill."""
+    area = cells or np.clip(np.quantile(areas(boxes), 0.2), *ROOT_AREAS) / CELL**2
+    aspect = np.median(_aspects(boxes))
+    sides = np.sqrt([area * aspect, area / aspect]).round()
+    rows, columns = np.clip(sides, PART_SIZE // 2, _LONGEST_ROOT).astype(int).tolist()
+    return rows, columns
+
+
+def _overlap(boxes_by_image: list[np.ndarray]) -> float:
+    """Enough for suppression to spare four in five of the labelled objects, and at least 0.5."""
+    covered = []
+    for boxes in boxes_by_image:
+        for at, box in enumerate(boxes):
+            shared = intersection(box, boxes)
+            shared[at] = 0
+            covered.append(shared.max() / areas(box))
+    return round(float(np.clip(np.quantile(covered, 0.8), 0.5, 0.75)), 2)

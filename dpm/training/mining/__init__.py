@@ -1,0 +1,1 @@
+"""Searching the training images for latent positives and hard negatives."""

@@ -1,0 +1,1 @@
+"""The SVM: its feature vectors, their cache and the solver."""

@@ -1,0 +1,154 @@
+"""The search as a whole: right at every window, and the same however it is run."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dpm
+import naive
+from dpm.detection import tasks
+from dpm.detection.exact.search import ExactSearch
+from dpm.detection.scales import SizeRange
+from dpm.features import scaled
+from dpm.model.mirror import mirror_component
+from made_up import random_image, random_model
+
+COLUMNS = ("xyxy", "score", "confidence", "label", "component", "parts")
+
+
+def assert_same(first, second):
+    assert len(first) > 0
+    for name in COLUMNS:
+        np.testing.assert_array_equal(getattr(first, name), getattr(second, name))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 999), st.integers(20, 50), st.integers(20, 50), st.sampled_from([0, 1, 5]))
+def test_every_window_scores_as_defined(seed, height, width, parts):
+    rng = np.random.default_rng(seed)
+    model, image = random_model(rng, parts=parts), random_image(rng, height, width)
+    (found,) = ExactSearch([model], SizeRange()).find(image, [-np.inf], 1)
+    found = found.take(np.flatnonzero(found.cell_size == 8))
+    expected = naive.star_matches(model, naive.hog(image, 8), naive.hog(image, 4), 0)
+    assert sorted(map(tuple, found.root)) == sorted(expected)
+    scores, components, places = zip(*(expected[tuple(root)] for root in found.root), strict=True)
+    np.testing.assert_allclose(found.score, scores, atol=1e-3)
+    assert np.mean(found.component == components) > 0.98
+    assert np.mean([a == b for a, b in zip(found.parts.tolist(), places, strict=True)]) > 0.98
+
+
+@pytest.mark.parametrize("options", [{}, {"channels": 48, "upsample": 2}, {"extra_octave": True}])
+def test_dividing_the_work_changes_nothing(rng, monkeypatch, options):
+    model, image = random_model(rng, overlap=1.0, **options), random_image(rng, 190, 310)
+    whole = dpm.Detector(model, threads=1).detect(image, 0.5)
+    assert_same(whole, dpm.Detector(model, threads=3).detect(image, 0.5))
+    monkeypatch.setattr(tasks, "BLOCK_CELLS", 13)
+    monkeypatch.setattr(scaled, "_STRIP_PIXELS", 1000)
+    assert_same(whole, dpm.Detector(model, threads=3).detect(image, 0.5))
+
+
+def test_models_find_together_what_they_find_alone(rng):
+    models = [
+        random_model(rng, label="plain"),
+        random_model(rng, [(13, 5)], 9, 48, "rich", upsample=2),
+        random_model(rng, [(3, 3)], 0, label="rigid"),
+    ]
+    image = random_image(rng, 90, 120)
+    together = dpm.Detector(models).detect(image, -2)
+    assert (np.diff(together.confidence) <= 0).all()
+    for model in models:
+        alone, own = dpm.Detector(model).detect(image, -2), together[together.label == model.label]
+        assert_same(alone, replace(own, parts=own.parts[:, : alone.parts.shape[1]]))
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_threads_can_share_a_detector(rng, fast):
+    detector = dpm.Detector(random_model(rng), threads=2, fast=fast)
+    images = [random_image(rng, 60 + 9 * i, 140 - 7 * i) for i in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        shared = list(pool.map(lambda image: detector.detect(image, -1), images))
+    for image, found in zip(images, shared, strict=True):
+        assert_same(found, detector.detect_alone(image, -1))
+
+
+def test_namesakes_keep_their_own_operating_points(rng):
+    doubtful = random_model(rng, threshold=-1, calibration=(1, -9))
+    voting = replace(doubtful, voting=True)
+    image = random_image(rng, 90, 120)
+    assert not len(dpm.Detector(voting).detect(image))
+    assert_same(
+        dpm.Detector(doubtful).detect(image), dpm.Detector([doubtful, voting]).detect(image)
+    )
+
+
+def test_a_mirrored_model_finds_the_mirrored_boxes(rng):
+    model = random_model(rng, channels=48, overlap=1.0)
+    twin = replace(model, components=tuple(map(mirror_component, model.components)))
+    # A ramp rules out vertical gradients, whose tie always breaks the same way.
+    image = (random_image(rng, 96, 64) // 64 + 3 * np.arange(64)[:, None]).astype(np.uint8)
+
+    def unscaled_best(model, image):
+        found = dpm.Detector(model).detect(image, -np.inf)
+        inside = (found.parts.min(axis=(1, 2)) > 8) & (found.parts[..., 2].max(axis=1) < 56)
+        return found[inside & (found.parts[:, 0, 2] - found.parts[:, 0, 0] == 24)][:1]
+
+    left, right = unscaled_best(model, image), unscaled_best(twin, image[:, ::-1])
+    assert left.score == pytest.approx(right.score, abs=1e-3)
+    np.testing.assert_allclose(left.xyxy[0, ::2], 64 - right.xyxy[0, 2::-2], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (1, 300), (300, 2), (3, 3), (9, 11), (19, 400), (21, 21)]
+)
+@pytest.mark.parametrize("fast", [False, True])
+def test_tiny_images_give_ordinary_results(rng, shape, fast):
+    models = [random_model(rng, channels=48, upsample=4), random_model(rng, extra_octave=True)]
+    found = dpm.Detector(models, fast=fast).detect(random_image(rng, *shape), -np.inf)
+    assert (found.xyxy.shape[1:], found.parts.shape[1:]) == ((4,), (3, 4))
+    assert found.image_size == shape[::-1]
+    assert ((found.xyxy >= 0) & (found.xyxy <= 2 * shape[::-1])).all()
+
+
+def test_sizes_choose_the_levels(rng):
+    model, image = random_model(rng, [(5, 5)], overlap=1.0), random_image(rng, 120, 120)
+
+    def window_sides(**sizes):
+        parts = dpm.Detector(model, **sizes).detect(image, -np.inf).parts
+        sides = (parts[:, 0, 2] - parts[:, 0, 0]) * 10 / 6
+        return sides.min(), sides.max()
+
+    assert window_sides() == pytest.approx((40, 120), rel=0.08)
+    assert window_sides(min_size=60, max_size=90) == pytest.approx((60, 90), rel=0.04)
+    assert window_sides(min_size=15, max_size=30) == pytest.approx((15, 30), rel=0.04)
+    with pytest.raises(dpm.DpmError, match="nothing under 5 pixels"):
+        dpm.Detector(model, min_size=4)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_another_cpu_gives_the_same_results(rng, tmp_path, fast):
+    model, image = random_model(rng), random_image(rng, 80, 100)
+    model.save(tmp_path / "model.npz")
+    np.save(tmp_path / "image.npy", image)
+    program = (
+        f"import dpm, numpy; detector = dpm.Detector('model.npz', fast={fast});"
+        "found = detector.detect(numpy.load('image.npy'), -1);"
+        "numpy.savez('found', boxes=found.xyxy, scores=found.score)"
+    )
+    # The baseline of the architecture: on x86, no AVX of any width and no fused multiply-add.
+    baseline = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=baseline, check=True)
+    theirs, ours = np.load(tmp_path / "found.npz"), dpm.Detector(model, fast=fast).detect(image, -1)
+    np.testing.assert_allclose(theirs["boxes"], ours.xyxy)
+    np.testing.assert_allclose(theirs["scores"], ours.score, atol=5e-3 if fast else 1e-3)

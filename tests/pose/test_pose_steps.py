@@ -1,0 +1,193 @@
+"""The pieces of pose estimation, each against something that is known to be right."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import naive
+from dpm.features.channels import blank_cell
+from dpm.features.pyramid import at_own_size
+from dpm.kernels.scratch import Scratch
+from dpm.pose import sides
+from dpm.pose.evaluation.evaluate import Accuracy
+from dpm.pose.inference.linking import linked
+from dpm.pose.inference.matcher import TreeMatcher, placements_in
+from dpm.pose.inference.selection import Choices
+from dpm.pose.model import Parts
+from dpm.pose.training import design
+from dpm.pose.training.examples import PoseEncoding
+from dpm.pose.training.mining import LEVEL
+from dpm.pose.training.views import Picture, View, cut_out
+from dpm.structures.skeleton import LSP, Skeleton
+from made_up import random_image
+
+generators = st.integers(0, 2**32).map(np.random.default_rng)
+# LSP's joints on someone who faces us, whose right is on our left.
+BODY = (
+    np.array(
+        [
+            [-1, -1, -1, 1, 1, 1, -3, -3, -2, 2, 3, 3, 0, 0],
+            [8, 4, 0, 0, 4, 8, 1, -2, -5, -5, -2, 1, -6, -8.0],
+        ]
+    ).T
+    * 10
+)
+
+
+def random_parts(rng, count=4, types=3):
+    return Parts(
+        np.array([-1, *(rng.integers(part) for part in range(1, count))]),
+        rng.normal(0, 0.05, (count, types, 6, 6, 32)),
+        rng.integers(-6, 7, (count, types, 2)),
+        rng.uniform((0.001, -0.02) * 2, (0.05, 0.02) * 2, (count, types, 4)),
+        rng.normal(0, 0.1, (count, types, types)),
+        np.arange(count),
+    )
+
+
+def appearance(matcher, image):
+    features = at_own_size(image, 32, Scratch())
+    rect = placements_in(features.geometry, LEVEL)
+    return features, rect, matcher.appearance(features, LEVEL, rect)
+
+
+@settings(max_examples=6)
+@given(generators, st.integers(1, 4), st.integers(1, 3), st.integers(20, 40))
+def test_matching_a_tree(rng, count, types, width):
+    parts, image = random_parts(rng, count, types), random_image(rng, 28, width)
+    cells = naive.hog(image, 4)
+    padded = np.tile(blank_cell(32), (len(cells) + 8, cells.shape[1] + 8, 1))
+    padded[4:-4, 4:-4] = cells
+    maps = np.array([[naive.correlate(padded, each) for each in own] for own in parts.filters])
+    expected = naive.best_pose_scores(parts, maps) + parts.pairs[0, :, :1, None]
+
+    matcher = TreeMatcher(parts)
+    _, _, scores = appearance(matcher, image)
+    roots = matcher.match(scores).swapaxes(0, 1)
+    np.testing.assert_allclose(roots[..., : maps.shape[3]], expected, atol=2e-3)
+    kind, y, x = np.unravel_index(roots.argmax(), roots.shape)
+    (best,) = matcher.trace(scores, np.array([[x, y, kind]]))
+    variants, regret = matcher.vary(scores, best, 1e9)
+    assert len(variants) > 1 or min(count, types) == 1
+    actual = [naive.pose_score(parts, maps, each) for each in variants]
+    np.testing.assert_allclose(actual, expected.max() - regret, atol=2e-3)
+
+
+def test_a_vector_times_the_weights_is_the_score():
+    rng = np.random.default_rng(0)
+    encoding = PoseEncoding(parts := random_parts(rng))
+    weights = np.maximum(rng.normal(0, 0.01, len(encoding.lower_bound)), encoding.lower_bound)
+    matcher = TreeMatcher(encoding.decode(parts, weights))
+    features, rect, scores = appearance(matcher, random_image(rng, 70, 80))
+    score, best = matcher.best(scores)
+    variants, regret = matcher.vary(scores, best, 1e9)
+    right, wrong = (
+        encoding.vector(features.cells(LEVEL), np.add(each, (rect.left, rect.top, 0)))
+        for each in (best, variants[-1])
+    )
+
+    def product(example):
+        blocks = example.cells.reshape(8, -1) / 127
+        starts, slots = np.split(example.places[0], [8])
+        filters = [
+            weights[at:][: len(own)] @ own
+            for at, own in zip(starts, blocks, strict=True)
+            if at >= 0
+        ]
+        return sum(filters) + weights[slots] @ example.extras[0]
+
+    assert product(encoding.example(right, np.ones(4))) == pytest.approx(score, abs=0.01)
+    assert product(encoding.contrast(wrong, right, 1, np.ones(4))) == pytest.approx(
+        -regret[-1], abs=0.01
+    )
+
+
+@given(generators, st.sampled_from([2.0, 4.0, 11.0]))
+def test_a_view_moves_pixels_and_points_alike(rng, cell_size):
+    points = np.array([[(130.0, 140), (170, 160)]])
+    pixels = np.zeros((300, 320, 3), np.uint8)
+    pixels[132:148, 122:138, 0] = pixels[152:168, 162:178, 1] = 255
+    view = View.random(True, rng)
+    seen = view.render(cut_out(Picture(pixels, points, np.empty((0, 4, 2))), cell_size), [1, 0])
+    for point, colour in zip(seen.points[0], [1, 0] if view.mirrored else [0, 1], strict=True):
+        places, weights = (
+            np.indices(seen.pixels.shape[:2])[::-1].reshape(2, -1),
+            seen.pixels[..., colour].ravel(),
+        )
+        assert np.average(places, 1, weights) + 0.5 == pytest.approx(point, abs=0.2)
+
+
+def test_the_tree_follows_the_skeleton_or_else_the_points():
+    rng = np.random.default_rng(0)
+    chain = np.cumsum(rng.normal((0, 3), 1, (200, 5, 2)), axis=1)[:, [2, 0, 4, 1, 3]]
+    chain[rng.random((200, 5)) < 0.1] = np.nan
+    assert set(map(frozenset, design.spanning_tree(chain, []))) == set(
+        map(frozenset, [(1, 3), (3, 0), (0, 4), (4, 2)])
+    )
+    with_cycle = design.spanning_tree(chain, [(1, 2), (2, 4), (4, 1)])
+    assert len(with_cycle) == 4
+    assert sum(set(edge) <= {1, 2, 4} for edge in with_cycle) == 2
+
+
+def test_size_does_not_depend_on_which_points_are_labelled():
+    bodies = BODY * np.array([1, 2, 3, 1])[:, None, None]
+    bodies[3, :6] = np.nan
+    sizes = design.cell_sizes(bodies, LSP.edges)
+    assert sizes / sizes[0] == pytest.approx([1, 2, 3, 1], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("left_eye", "nose", "right_eye"),
+        ("L Eye", "Lip", "R Eye"),
+        ("eyeLeft", "ear", "eyeRight"),
+        ("LEye", "leg", "REye"),
+    ],
+)
+def test_sides_are_paired_by_name(names):
+    assert sides.partners_by_name(Skeleton(names)).tolist() == [2, 1, 0]
+    assert sides.partners_by_name(Skeleton(names[:2])) is None
+
+
+def test_sides_are_paired_by_shape():
+    shape = BODY - BODY.mean(axis=0)
+    assert sides.partners_by_shape(shape).tolist() == sides.partners_by_name(LSP).tolist()
+    assert sides.partners_by_shape(shape[:, ::-1]) is None
+
+
+def test_observer_centric_labels_face_the_camera_whichever_way_is_up():
+    away = BODY[sides.partners_by_name(LSP)]
+    turned = sides.observer_centric(np.array([BODY, away, -BODY, -away]), LSP)
+    np.testing.assert_equal(turned, [BODY, BODY, -BODY, -BODY])
+
+
+def test_strict_pcp_and_pck():
+    truth, guesses = np.array([BODY] * 3), np.array([BODY] * 3)
+    guesses[0, 0, 0] += 21  # Just over half of a lower leg, and over a tenth of the body's 160.
+    guesses[1, 1, 0] += 15  # Within both.
+    guesses[2], truth[2, 13] = np.inf, np.nan
+    keypoints, limbs = Accuracy.of(guesses, truth, LSP)
+    assert keypoints.share() == pytest.approx(27 / 41)
+    assert limbs.share() == pytest.approx(19 / 29)
+    assert limbs.by_name() == pytest.approx(
+        {"head": 1, "lower leg": 3 / 6}
+        | dict.fromkeys(["torso", "upper arm", "lower arm", "upper leg"], 2 / 3)
+    )
+
+
+def test_linking_ignores_a_flicker_and_follows_a_lasting_change():
+    def frame(number):
+        points = np.zeros((14, 2, 3))
+        points[..., :2] = BODY[:, None] + (3 * number, 0)
+        points[6, int(number != 5 and number < 20), 0] += 30
+        one = Choices(points, np.tile([0, 0.15], (14, 1)), 4.0)
+        other = one._replace(points=np.add(points, (500, 0, 0)))
+        return number, [one, other][:: 1 if number % 2 else -1]
+
+    wrists = [
+        sorted(each[6, 0] - 3 * number for each in objects)
+        for number, objects in linked(map(frame, range(40)))
+    ]
+    assert wrists == [[-30, 470]] * 20 + [[0, 500]] * 20

@@ -1,0 +1,180 @@
+"""The pieces of training, each against something that is known to be right."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.svm import LinearSVC
+
+from dpm.detection.exact.matcher import Matcher
+from dpm.detection.exact.search import score_block
+from dpm.detection.scales import ScaleRange, SizeRange
+from dpm.detection.tasks import tasks
+from dpm.features.pyramid import Features
+from dpm.io.datasets.dataset import Sample
+from dpm.kernels.scratch import Scratch
+from dpm.kernels.svm import Problem
+from dpm.model.mirror import mirror_cells
+from dpm.runtime.parallel import Workers
+from dpm.structures.boxes import clipped, intersection, iou
+from dpm.training.box_regression import with_box_prediction
+from dpm.training.calibration.score_offset import without_drift
+from dpm.training.images import TrainingImage
+from dpm.training.initialisation.design import design
+from dpm.training.initialisation.roots import face_one_way
+from dpm.training.mining.hard_negatives import Visit, hard_negatives
+from dpm.training.mining.latent_positives import PositiveSearch, latent_positives
+from dpm.training.settings import Settings
+from dpm.training.svm.cache import Examples
+from dpm.training.svm.encoding import Encoding, with_views
+from dpm.training.svm.solver import solve
+from made_up import random_image, random_model
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def mirrored_model(rng, **options):
+    model = random_model(rng, **options)
+    return with_views(model, list(model.components), mirror=True)
+
+
+def every_block(image, matcher, steps):
+    for images, jobs in tasks(image, {matcher: ScaleRange.of(matcher.model, SizeRange())}, steps):
+        features = Features(images, matcher.channels, Scratch())
+        for scale, rect, _ in jobs:
+            for _, block in score_block(features, scale, rect, {matcher: -np.inf}):
+                yield features, scale, block
+
+
+def labelled(pixels, boxes, difficult):
+    labels = np.array(["thing"] * len(boxes))
+    return TrainingImage(
+        Sample("x", None, np.array(boxes, float), labels, np.array(difficult)), 1, pixels
+    )
+
+
+@pytest.mark.parametrize("options", [{"channels": 48}, {"parts": 0}])
+def test_a_vector_times_the_weights_is_the_score(rng, options):
+    encoding = Encoding(mirrored_model(rng, **options), mirror=True)
+    weights = rng.normal(0, 0.01, (2, len(encoding.lower_bound)))
+    weights[:, encoding.width : -3 : 2] = 0.03
+    matcher = Matcher(encoding.decode(encoding.model, list(weights)))
+    image, seen = random_image(rng, 90, 100), set()
+    for features, scale, block in every_block(image, matcher, [0, 7]):
+        matches = matcher.trace(block, block.roots, block.scores)
+        cells, extras, _, _, component, _ = encoding.examples(matches, features, scale, None)
+        products = np.hstack([cells / 127, extras]) * weights[component // 2]
+        # The cells are rounded to eight bits.
+        np.testing.assert_allclose(products.sum(axis=1), matches.score, atol=0.012)
+        seen |= {(scale.bias, c) for c in component}
+    assert {bias for bias, _ in seen} == {0, 1}
+    assert {c for _, c in seen} == {0, 1, 2, 3}
+
+
+def test_the_solver_agrees_with_scikit_learn(rng):
+    sign = rng.choice([-1.0, 1.0], 400)
+    cells = (rng.normal(0, 30, (400, 32)) + 6 * sign[:, None]).clip(-127, 127).astype(np.int8)
+    extras, cost = np.ones((400, 1), np.float32), np.where(sign > 0, 0.6, 0.2)
+    problem = Problem(
+        cells,
+        extras,
+        np.tile(np.int32([0, 32]), (400, 1)),
+        sign,
+        np.ones(400),
+        cost,
+        *np.zeros((2, 400)),
+    )
+    weights, objective = solve(problem, np.arange(400), np.full(33, -np.inf, np.float32), 1e-4, rng)
+
+    x = np.hstack([cells / 127, extras])
+    peer = LinearSVC(loss="hinge", fit_intercept=False, tol=1e-8, max_iter=10**5, random_state=0)
+    theirs = peer.fit(x, sign, cost).coef_[0]
+    best = theirs @ theirs / 2 + cost @ np.maximum(1 - sign * (x @ theirs), 0)
+    assert weights @ weights / 2 + cost @ np.maximum(1 - sign * (x @ weights), 0) == pytest.approx(
+        best, rel=2e-3
+    )
+    assert objective == pytest.approx(best, rel=2e-3)
+
+
+def test_a_positive_is_the_best_window_on_its_box(rng):
+    model, box = mirrored_model(rng), np.array([40, 50, 130, 102.0])
+    image = labelled(random_image(rng, 200, 220), [box, [0, 0, 9, 9]], [False, False])
+    matcher = Matcher(model)
+    search = PositiveSearch(matcher, Encoding(model, mirror=True), None, own_shape_only=False)
+    found = latent_positives({"thing": search}, range(10), image)
+    assert list(found) == [("thing", 0)]
+
+    best = -np.inf
+    for component in model.components[:2]:  # The others are tall, and cannot match.
+        alone = Matcher(replace(model, components=(component,)))
+        for _, _, block in every_block(image.kept, alone, range(10)):
+            best = block.scores[iou(alone.windows(block), box) >= 0.7].max(initial=best)
+    assert found["thing", 0].score == pytest.approx(best, abs=1e-4)
+
+
+def test_negatives_keep_clear_of_objects_and_ignore_regions(rng):
+    model = mirrored_model(rng, parts=0)
+    model = replace(model, components=tuple(replace(c, bias=c.bias + 9) for c in model.components))
+    boxes = np.array([[100, 20, 170, 60], [0, 80, 200, 200.0]])
+    visit = Visit(labelled(random_image(rng, 200, 200), boxes, [False, True]), seed=0)
+    found = hard_negatives({Matcher(model): Encoding(model, mirror=True)}, visit)
+    windows = clipped(Examples.joined(found["thing"]).box, 200, 200)
+    assert len(windows) > 20
+    assert iou(windows, boxes[0]).max() <= 0.3
+    assert (intersection(windows, boxes[1]) <= intersection(windows, windows) / 2).all()
+
+
+def test_examples_are_turned_to_face_one_way(rng):
+    roots = (rng.normal(0, 9, (4, 5, 32)) + rng.normal(0, 9, (30, 4, 5, 32))).astype(np.int8)
+    mixed = np.where(rng.random((30, 1, 1, 1)) < 0.5, roots, mirror_cells(roots))
+    turned = face_one_way(mixed, rng)
+    assert np.array_equal(turned, roots) or np.array_equal(turned, mirror_cells(roots))
+
+
+def test_box_prediction_pools_mirror_images(rng):
+    model = mirrored_model(rng, roots=[(5, 5)])
+    truth = [component.box_regression for component in model.components]
+    inputs = np.column_stack([rng.normal(size=(200, 8)), np.ones(200)])
+    only_mirrored = [(1, x, truth[1] @ x) for x in inputs]
+    fitted = with_box_prediction(model, Encoding(model, mirror=True), only_mirrored)
+    np.testing.assert_allclose(fitted.components[0].box_regression, truth[0], atol=1e-4)
+
+
+def test_a_rise_in_the_scores_of_clutter_is_taken_off_the_confidence(rng):
+    before = random_model(rng, parts=0)
+    after = replace(
+        before, components=tuple(replace(c, bias=c.bias + 0.3) for c in before.components)
+    )
+    images = [labelled(random_image(rng, 120, 120), [[0, 0, 9, 9]], [False]) for _ in range(3)]
+    (moved,) = without_drift([before], [after], images, Workers())
+    assert moved.threshold == pytest.approx(before.threshold + 0.3, abs=0.002)
+    assert moved.confidence(0.3) == pytest.approx(before.confidence(0), abs=0.002)
+
+
+def squares(count, side, spacing=500):
+    return np.array([[spacing * i, 0, spacing * i + side, side] for i in range(count)], float)
+
+
+@pytest.mark.parametrize(("side", "upsample"), [(200, 1), (50, 1), (30, 2), (15, 4), (3, 4)])
+def test_small_objects_are_upsampled(side, upsample):
+    assert design([squares(20, side)], Settings()).upsample == upsample
+
+
+def test_the_design_follows_the_boxes(rng):
+    varied = squares(400, 100) * np.column_stack([np.ones((400, 3)), rng.uniform(0.5, 3, 400)])
+    assert len(design([varied[:30]], Settings()).roots) == 1
+    (wide, _), *_, (tall, narrow) = design([varied], Settings()).roots
+    assert tall > 2 * narrow > wide
+    assert design([squares(400, 100)], Settings()).roots == ((9, 9),)
+    assert design([varied], Settings()).overlap == 0.5
+    assert design([squares(20, 100, spacing=35)], Settings()).overlap > 0.6
+    by_hand = design([squares(9, 100)], Settings(root_cells=16, parts=2, overlap=0.1, upsample=2))
+    assert (by_hand.roots, by_hand.parts, by_hand.overlap, by_hand.upsample) == (
+        ((4, 4),),
+        2,
+        0.1,
+        2,
+    )
