@@ -1,16 +1,22 @@
 """The images and videos that a user's paths stand for, each with a name of its own."""
 
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
 
 from dpm.errors import DpmError
-from dpm.io.files import listing
+from dpm.io.folders import files_under
 from dpm.io.images import IMAGE_SUFFIXES
-from dpm.io.video import VIDEO_SUFFIXES
+from dpm.io.video import VIDEO_SUFFIXES, has_frames, reading_video
 
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
@@ -21,32 +27,98 @@ class Source:
 
     path: Path
     name: str
-    """Its stem, with as much of its path as tells it from the other inputs: "x" or "day2/x"."""
+    """Its path below the input folder, without the extension: "x" or "day2/x".
 
-    @property
+    If two inputs have the same name, their folder or extension is added.
+    """
+
+    @cached_property
     def is_video(self) -> bool:
-        return self.path.suffix.lower() in VIDEO_SUFFIXES
+        """Whether it is read frame by frame, as a video or a TIFF of several pages is."""
+        return has_frames(self.path)
 
     def drawing(self, folder: Path) -> Path:
-        """Where its drawing goes."""
+        """Return the file in `folder` that gets its drawing."""
         suffix = self.path.suffix
-        if suffix.lower() not in (".jpg", ".jpeg", ".png"):
-            suffix = ".mp4" if self.is_video else ".jpg"
+        if suffix.lower() in VIDEO_SUFFIXES:
+            suffix = ".mp4"
+        elif suffix.lower() not in (".jpg", ".jpeg", ".png") and not self.is_video:
+            suffix = ".jpg"
         return folder / (self.name + suffix)
 
 
-def find_sources(paths: Iterable[Path]) -> tuple[list[Source], list[DpmError]]:
-    """Each file once, in the order given, and the folders that gave none."""
-    files: dict[str, Path] = {}
-    problems = []
+def find_sources(
+    paths: Iterable[Path], exclude: Iterable[Path] = ()
+) -> tuple[list[Source], list[DpmError]]:
+    """List each file once, in the order given, and the errors of empty or unreadable folders.
+
+    Folders are searched with all their subfolders, except those in `exclude`.
+    """
+    exclude = list(exclude)
+    files: dict[str, tuple[Path, Path]] = {}
+    problems: list[DpmError] = []
     for path in paths:
-        try:
-            for file in _files_at(path):
-                files.setdefault(_normalised(file), file)
-        except DpmError as error:
-            problems.append(error)
-    names = _distinct_names([Path(file) for file in files])
-    return list(map(Source, files.values(), names)), problems
+        if not os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` raises on too long a name.)
+            files.setdefault(_normalised(path), (path, path.parent))
+            continue
+        earlier_problems = len(problems)
+        found = files_under(path, MEDIA_SUFFIXES, exclude, problems.append)
+        if not found and len(problems) == earlier_problems:
+            problems.append(DpmError(f"{path}: no images or videos in this folder"))
+        for file in found:
+            files.setdefault(_normalised(file), (file, path))
+    names = _distinct_names(list(files.values()))
+    sources = [Source(file, name) for (file, _), name in zip(files.values(), names, strict=True)]
+    return sources, problems
+
+
+def each_image(images: Any) -> Iterable[Any]:
+    """Return the images that `images` stands for, as paths, arrays or Pillow images.
+
+    A folder gives the images in it and below it, a video its frames, and a TIFF its pages. One
+    image gives itself. Any other iterable gives its items, one for one.
+    """
+    return _expanded(images, order=None)
+
+
+def each_frame(frames: Any) -> Iterable[Any]:
+    """Like `each_image`, but a folder's images come in numerical order: 2.png before 10.png."""
+    return _expanded(frames, order=_numerical_order)
+
+
+def _expanded(images: Any, order: Callable[[Path], list] | None) -> Iterable[Any]:
+    if isinstance(images, str | os.PathLike):
+        path = Path(images)
+        files = files_under(path, IMAGE_SUFFIXES) if os.path.isdir(path) else [path]  # noqa: PTH112
+        if not files:
+            raise DpmError(f"{path}: no images in this folder")
+        return _frames_of(sorted(files, key=order) if order else files)
+    is_one_array = isinstance(images, np.ndarray) and (
+        images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4)
+    )
+    if is_one_array or isinstance(images, Image.Image):
+        return [images]
+    if not isinstance(images, Iterable):
+        raise DpmError(f"images are a path or a list of images, not {type(images).__name__}")
+    # As a Path, a relative name still means our own folder on a cluster's workers.
+    return (Path(image) if isinstance(image, str) else image for image in images)
+
+
+def _frames_of(files: list[Path]) -> Iterator[Path | np.ndarray]:
+    """Yield the path of each still image, and the pixels of each frame or page."""
+    for file in files:
+        if not has_frames(file):
+            yield file
+            continue
+        with reading_video(file) as video:
+            yield from (frame.pixels for frame in video.frames())
+            if video.fault:
+                raise video.fault
+
+
+def _numerical_order(file: Path) -> list:
+    pieces = re.split(r"(\d+)", str(file))
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -68,35 +140,25 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 def _normalised(path: Path) -> str:
-    """Absolute and without "..", yet with the file's own name even if that is a link."""
+    """Resolve the file's folder, but keep its own name even if it is a link."""
     return str(Path(os.path.realpath(path.parent), path.name))
 
 
-def _files_at(path: Path) -> list[Path]:
-    try:
-        if not path.is_dir():
-            return [path]
-        files = listing(path, MEDIA_SUFFIXES)
-    except OSError as error:
-        raise DpmError(f"{path}: cannot read: {error.strerror}") from error
-    if not files:
-        raise DpmError(f"{path}: no images or videos in this folder (subfolders are not searched)")
-    return files
-
-
-def _distinct_names(files: Sequence[Path]) -> Iterator[str]:
-    """Names that differ by more than case, since many file systems ignore it."""
-    folders_by_stem = defaultdict(list)
-    for file in files:
-        folders_by_stem[file.stem.casefold()].append(file.parent.parts)
-    shared = {stem: _shared_depth(group) for stem, group in folders_by_stem.items()}
-    # The first part is the root or the drive, which has no place in a name.
+def _distinct_names(files: list[tuple[Path, Path]]) -> Iterator[str]:
+    """Name each (file, input folder). Names differ by more than case, which many disks ignore."""
+    roots = {root: Path(os.path.realpath(root)).parts for root in {root for _, root in files}}
+    inner = ["/".join([*file.parts[len(root.parts) : -1], file.stem]) for file, root in files]
+    roots_by_name = defaultdict(list)
+    for name, (_, root) in zip(inner, files, strict=True):
+        roots_by_name[name.casefold()].append(roots[root])
+    shared = {name: _shared_depth(group) for name, group in roots_by_name.items()}
+    # The first part is the file system's root or the drive, which has no place in a name.
     names = [
-        "/".join([*file.parent.parts[max(1, shared[file.stem.casefold()]) :], file.stem])
-        for file in files
+        "/".join([*roots[root][max(1, shared[name.casefold()]) :], name])
+        for name, (_, root) in zip(inner, files, strict=True)
     ]
     uses = Counter(name.casefold() for name in names)
-    for file, name in zip(files, names, strict=True):
+    for (file, _), name in zip(files, names, strict=True):
         if uses[name.casefold()] > 1:
             name = with_type = f"{name}-{file.suffix[1:]}"
             numbers = count(2)
@@ -107,6 +169,6 @@ def _distinct_names(files: Sequence[Path]) -> Iterator[str]:
 
 
 def _shared_depth(folders: list[tuple[str, ...]]) -> int:
-    """`os.path.commonpath` would refuse folders on different drives."""
+    """Count the leading parts in common. `os.path.commonpath` refuses different drives."""
     levels = zip(*folders, strict=False)
     return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))

@@ -57,6 +57,11 @@ class Video:
             self.fault = error
 
 
+def has_frames(path: Path) -> bool:
+    """Tell whether a file is to be read with `reading_video`."""
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
 @contextmanager
 def reading_video(path: Path) -> Iterator[Video]:
     av = _pyav(path)

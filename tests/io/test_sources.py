@@ -1,9 +1,12 @@
+from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from dpm.errors import DpmError
-from dpm.io.sources import find_sources, refuse_overwriting
+from dpm.io.sources import each_frame, each_image, find_sources, refuse_overwriting
+from dpm.io.video import Frame, writing_video
 
 
 @pytest.mark.parametrize(
@@ -35,3 +38,44 @@ def test_an_input_is_recognised_under_another_name(tmp_path):
     (tmp_path / "link").hardlink_to(tmp_path / "in/a.jpg")
     with pytest.raises(DpmError, match="link: this is an input"):
         refuse_overwriting([tmp_path / "link"], [tmp_path / "in/a.jpg"])
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+def test_drawings_mirror_the_folders_and_are_not_searched(tmp_path):
+    touch(tmp_path, "x.jpg", "day1/x.jpg", "day1/am/y.v2.png", "out/x.jpg")
+    sources, _ = find_sources([tmp_path], exclude=[tmp_path / "out"])
+    drawings = [source.drawing(Path("out")).as_posix() for source in sources]
+    assert drawings == ["out/x.jpg", "out/day1/x.jpg", "out/day1/am/y.v2.png"]
+
+
+def test_two_trees_with_the_same_names_stay_apart(tmp_path, monkeypatch):
+    touch(tmp_path, "a/day/x.jpg", "b/day/x.jpg", "b/day/y.jpg")
+    monkeypatch.chdir(tmp_path / "a")
+    sources, _ = find_sources([Path(), Path("../b")])
+    assert [source.name for source in sources] == ["a/day/x", "b/day/x", "day/y"]
+
+
+def test_a_folder_stands_for_its_images(tmp_path):
+    touch(tmp_path, "10.png", "2.png", "notes.txt", "clip.mp4")
+    assert [path.name for path in each_image(str(tmp_path))] == ["10.png", "2.png"]
+    assert [path.name for path in each_frame(tmp_path)] == ["2.png", "10.png"]
+
+
+def test_a_video_stands_for_its_frames(tmp_path):
+    pytest.importorskip("av")
+    with writing_video(tmp_path / "a.mp4", Fraction(25)) as add:
+        for number in range(3):
+            add(Frame(number, number / 25, np.full((32, 32, 3), 100 * number, np.uint8)))
+    means = [pixels.mean() for pixels in each_frame(str(tmp_path / "a.mp4"))]
+    assert means == pytest.approx([0, 100, 200], abs=4)
+
+
+def test_one_image_is_not_taken_apart():
+    assert list(each_image("photo.jpg")) == list(each_image(["photo.jpg"])) == [Path("photo.jpg")]
+    assert [each.shape for each in each_image(np.zeros((8, 9, 3)))] == [(8, 9, 3)]
+    assert [each.shape for each in each_frame(np.zeros((2, 8, 9)))] == [(8, 9), (8, 9)]
