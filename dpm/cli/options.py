@@ -45,6 +45,9 @@ fast = click.option(
     is_flag=True,
     help="Score only the promising windows. That is faster, and misses a few weak objects.",
 )
+force = click.option(
+    "--force", is_flag=True, help="Also replace files that are not dpm's own earlier output."
+)
 dataset = click.argument("path", metavar="DATASET", type=PATH)
 split = click.option(
     "--split", metavar="NAME", help="The part of the data set to use, such as trainval or test."
