@@ -7,6 +7,7 @@ from typing import Any
 
 from dpm.errors import DpmError
 from dpm.io.files import class_files, require_writable
+from dpm.io.outputs import MODEL, Kind, claim
 
 log = logging.getLogger("dpm")
 
@@ -14,7 +15,10 @@ log = logging.getLogger("dpm")
 class Output:
     """One `.npz` file, or a folder of them. It is checked at once, before any training."""
 
-    def __init__(self, path: Path, labels: Sequence[str]) -> None:
+    def __init__(
+        self, path: Path, labels: Sequence[str], force: bool = False, kind: Kind = MODEL
+    ) -> None:
+        self._force = force
         if len(set(labels)) < len(labels):
             raise DpmError(f"{path}: two of the models have one class name, and would share a file")
         if path.suffix.lower() == ".npz":
@@ -29,8 +33,8 @@ class Output:
                 raise DpmError(f"{path}: this file is in the way; name a .npz file or a folder")
             self._files = dict(zip(labels, class_files(path, labels, ".npz"), strict=True))
             self.checkpoint = path / "checkpoint"
-        for file in [*self._files.values(), self.checkpoint / "stage"]:
-            require_writable(file)
+        claim(self._files.values(), kind, force)
+        require_writable(self.checkpoint / "stage")
 
     def save(self, models: Sequence[Any]) -> None:
         for model in models:

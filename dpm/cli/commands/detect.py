@@ -21,7 +21,7 @@ def detect(
 ) -> None:
     """Find objects in images and videos.
 
-    Each PATH is an image, a video, or a folder of them (without its subfolders). With no -m,
+    Each PATH is an image, a video, or a folder of them. With no -m,
     the bundled models are used.
     """
     from dpm.detection.detector import Detector

@@ -32,7 +32,7 @@ def pose() -> None:
 def detect(model: str, jobs: int | None, **given: Any) -> None:
     """Find keypoints in images and videos.
 
-    Each PATH is an image, a video, or a folder of them (without its subfolders). In a video, each
+    Each PATH is an image, a video, or a folder of them. In a video, each
     object's poses are linked from frame to frame.
     """
     from dpm.pose.detector import PoseDetector
@@ -63,11 +63,13 @@ def detect(model: str, jobs: int | None, **given: Any) -> None:
     help="Swap left and right on people who face away. Joints are then found more exactly.",
 )
 @options.training
+@options.force
 @options.jobs
 def train(
     path: Path,
     output: Path,
     label: str | None,
+    force: bool,
     split: str | None,
     jobs: int | None,
     **settings: Any,
@@ -79,11 +81,12 @@ def train(
     """
     from dpm.cli.model_files import Output
     from dpm.io.datasets.layouts import load_for
+    from dpm.io.outputs import POSE_MODEL
     from dpm.pose.training.train import train
 
     dataset = load_for("train", path, split, keypoints=True)
     label, _ = dataset.posed_class(label)
-    target = Output(output, [label])
+    target = Output(output, [label], force, POSE_MODEL)
     target.save([train(dataset, label, threads=jobs, **settings)])
 
 
