@@ -18,8 +18,7 @@ def run_identity(samples: Sequence[Sample], labels: Sequence[str], settings: Set
     for source in sorted(Path(dpm.__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     for sample in samples:
-        changed = sample.image.stat().st_mtime_ns
-        digest.update(repr((sample.fingerprint, changed, sample.labels.tolist())).encode())
+        digest.update(repr((sample.fingerprint, sample.modified, sample.labels.tolist())).encode())
         digest.update(sample.boxes.tobytes() + sample.difficult.tobytes())
     return digest.hexdigest()
 

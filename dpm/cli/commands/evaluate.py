@@ -71,9 +71,9 @@ def evaluate(
 
     import dpm
     from dpm.cli.evaluation_files import Outputs
-    from dpm.io.datasets.layouts import load_for
+    from dpm.io.datasets.layouts import as_dataset
 
-    dataset = load_for("test", path, split)
+    dataset = as_dataset(path, "test", split)
     outputs = Outputs(plot, report)
     outputs.check(dataset, [results] if results else map(Path, models))
     evaluation = dpm.evaluate(

@@ -80,11 +80,11 @@ def train(
     training split is used, or else every image.
     """
     from dpm.cli.model_files import Output
-    from dpm.io.datasets.layouts import load_for
+    from dpm.io.datasets.layouts import as_dataset
     from dpm.io.outputs import POSE_MODEL
     from dpm.pose.training.train import train
 
-    dataset = load_for("train", path, split, keypoints=True)
+    dataset = as_dataset(path, "train", split, keypoints=True)
     label, _ = dataset.posed_class(label)
     target = Output(output, [label], force, POSE_MODEL)
     target.save([train(dataset, label, threads=jobs, **settings)])
@@ -111,10 +111,10 @@ def evaluate(
     Without --split, the test split is used, or else the validation split, or else every image.
     """
     from dpm.cli.evaluation_files import Outputs
-    from dpm.io.datasets.layouts import load_for
+    from dpm.io.datasets.layouts import as_dataset
     from dpm.pose.evaluation.evaluate import evaluate
 
-    dataset = load_for("test", path, split, keypoints=True)
+    dataset = as_dataset(path, "test", split, keypoints=True)
     Outputs(plot).check(dataset, [Path(model)])
     evaluation = evaluate(model, dataset, threads=jobs, scheduler=scheduler)
     click.echo(json.dumps(evaluation.as_dict(), indent=2) if as_json else evaluation)

@@ -64,10 +64,10 @@ def train(
 
     import dpm
     from dpm.cli.model_files import Output
-    from dpm.io.datasets.layouts import load_for
+    from dpm.io.datasets.layouts import as_dataset
     from dpm.model.loading import load_models
 
-    dataset, wanted = load_for("train", path, split), [*classes, *more_classes]
+    dataset, wanted = as_dataset(path, "train", split), [*classes, *more_classes]
     if add_masks:
         models = [m for m in load_models(add_masks) if m.label in wanted or not wanted]
         target = Output(output, [model.label for model in models])

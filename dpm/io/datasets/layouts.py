@@ -23,6 +23,7 @@ _TRAINVAL, _TRAIN, _VAL, _TEST = "trainval", "train(ing)?", "val(id|idation)?", 
 _MOST_WARNINGS = 3
 
 Purpose = Literal["train", "test"]
+DatasetLike = Dataset | str | PathLike[str]
 
 
 def load_dataset(
@@ -36,12 +37,24 @@ def load_dataset(
     return _load(Path(path), find_layout(Path(path), keypoints), split, keypoints)
 
 
-def load_for(
-    purpose: Purpose, path: str | PathLike[str], split: str | None, keypoints: bool = False
+def as_dataset(
+    source: DatasetLike, purpose: Purpose, split: str | None = None, keypoints: bool = False
 ) -> Dataset:
-    """As `load_dataset`, but with no `split` it reads the usual one, if the set has that."""
-    layout = find_layout(Path(path), keypoints)
-    return _load(Path(path), layout, split or _usual_split(layout.splits, purpose), keypoints)
+    """A data set as it is given, or the one at a path, read for training or for testing.
+
+    Without `split`, a path gives the usual split for the purpose, if the data set has splits.
+    """
+    if isinstance(source, Dataset):
+        if split not in (None, source.split):
+            raise DpmError(
+                f"{source.path}: is already loaded, so split={split!r} cannot apply; "
+                "give its path, or choose the split in load_dataset"
+            )
+        return source
+    if not isinstance(source, str | PathLike):
+        raise DpmError(f"a data set is a path or a dpm.Dataset, not {type(source).__name__}")
+    layout = find_layout(path := Path(source), keypoints)
+    return _load(path, layout, split or _usual_split(layout.splits, purpose), keypoints)
 
 
 def _load(path: Path, layout: Layout, split: str | None, keypoints: bool) -> Dataset:

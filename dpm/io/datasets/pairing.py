@@ -102,7 +102,7 @@ def _sample(
     difficult = np.array([each.difficult for each in annotation.objects], bool)
     keypoints = _keypoints(annotation.objects, findings)
     rows = list(range(len(boxes)))
-    size = fault = turn = None
+    size = fault = turn = unclipped = None
     if frame is None:  # Evaluation still counts the boxes. A side of 0 stands for an unknown one.
         size = None if annotation.relative else annotation.declared_size or (0, 0)
     elif _is_for_turned_copy(annotation, frame):
@@ -119,7 +119,7 @@ def _sample(
             keypoints = None if keypoints is None else turn.points(keypoints, size)
 
     if size and not _are_sound(boxes, *size):
-        boxes = clipped(boxes, *(side if side > 0 else np.inf for side in size))
+        labelled, boxes = boxes, clipped(boxes, *(side if side > 0 else np.inf for side in size))
         # One pixel is what a stray click leaves.
         kept = (sizes(boxes).min(axis=1) > 0) & (sizes(boxes).max(axis=1) > 1)
         for label in labels[~kept].tolist():
@@ -127,12 +127,15 @@ def _sample(
         boxes, labels, difficult = boxes[kept], labels[kept], difficult[kept]
         keypoints = None if keypoints is None else keypoints[kept]
         rows = np.flatnonzero(kept).tolist()
+        unclipped = None if np.array_equal(labelled[kept], boxes) else labelled[kept]
 
     masks = None
     if annotation.masks and any(annotation.objects[row].segmented for row in rows):
         masks = StoredMasks(annotation.masks, rows, size, turn)
     image, image_id = annotation.image, annotation.image_id
-    return Sample(name, image, boxes, labels, difficult, image_id, fault, keypoints, masks)
+    return Sample(
+        name, image, boxes, labels, difficult, image_id, fault, keypoints, masks, None, unclipped
+    )
 
 
 def _keypoints(objects: list[LabelledBox], findings: Findings) -> np.ndarray | None:

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from dpm.errors import DpmError
-from dpm.io.datasets.layouts import load_dataset, load_for
+from dpm.io.datasets.layouts import as_dataset, load_dataset
 from labelled_sets import (
     SCENE,
     scene_of,
@@ -26,7 +26,7 @@ FIRST, SECOND = {"a": SCENE["a"]}, {"b": SCENE["b"]}
 
 
 def defaults(path):
-    return load_for("train", path, None).split, load_for("test", path, None).split
+    return as_dataset(path, "train").split, as_dataset(path, "test").split
 
 
 def edit(path, old, new):
@@ -83,7 +83,7 @@ def test_voc_splits(tmp_path):
     assert defaults(tmp_path) == ("train", "val")
     write(lists / "test.txt", "empty\n")
     assert defaults(tmp_path) == ("trainval", "test")
-    assert scene_of(load_for("test", tmp_path, "train")) == FIRST
+    assert scene_of(as_dataset(tmp_path, "test", "train")) == FIRST
 
 
 def test_a_set_without_splits(tmp_path):
@@ -117,7 +117,7 @@ def test_coco_is_parsed_once_and_other_json_is_passed_over(tmp_path, monkeypatch
     write(tmp_path / "results.json", '[{"image_id": 7}]')
     parsed, loads = [], json.loads
     monkeypatch.setattr(json, "loads", lambda data: parsed.append(data) or loads(data))
-    load_for("train", tmp_path, None)
+    as_dataset(tmp_path, "train")
     assert len(parsed) == 1
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy.io import savemat
 
 from dpm.errors import DpmError
-from dpm.io.datasets.layouts import load_dataset, load_for
+from dpm.io.datasets.layouts import as_dataset, load_dataset
 from dpm.structures.skeleton import LSP, Skeleton
 from labelled_sets import SCENE, write, write_coco, write_coco_objects, write_image, write_voc
 
@@ -74,9 +74,9 @@ def test_cocos_keypoint_files_are_read_on_request(tmp_path):
     for split in ("train2017", "val2017"):
         write_coco(tmp_path, SCENE, f"annotations/instances_{split}.json", split)
         write_coco_objects(tmp_path, [POSED], CAT, f"annotations/person_keypoints_{split}.json")
-    boxes = load_for("test", tmp_path, None)
+    boxes = as_dataset(tmp_path, "test")
     assert (len(boxes), boxes.skeletons, boxes.samples[0].keypoints) == (3, {}, None)
-    [sample] = load_for("test", tmp_path, None, keypoints=True)
+    [sample] = as_dataset(tmp_path, "test", keypoints=True)
     assert sample.image == tmp_path / "val2017" / "a.jpg"
     assert_array_equal(sample.keypoints, [POINTS])
 
@@ -115,7 +115,7 @@ def first_xs(dataset):
 
 def test_an_lsp_subset_keeps_hidden_joints(tmp_path):
     for path in (write_lsp(tmp_path, joints_of(3), [9, 10, 700]), tmp_path):
-        dataset = load_for("train", path, None, keypoints=True)
+        dataset = as_dataset(path, "train", keypoints=True)
         assert (dataset.split, dataset.skeletons) == (None, {"person": LSP})
         assert first_xs(dataset) == {"im9": 9.5, "im10": 10.5, "im700": 11.5}
         assert dataset.samples[0].boxes.tolist() == [[9.5, 19.5, 22.5, 45.5]]
@@ -136,8 +136,8 @@ def test_one_pose_as_matlab_saves_it(tmp_path):
 
 def test_the_original_lsp_has_splits_though_images_are_missing(tmp_path, caplog):
     write_lsp(tmp_path, joints_of(2000), [1, 1000, 1001, 2000])
-    assert first_xs(load_for("train", tmp_path, None)) == {"im1": 9.5, "im1000": 58.5}
-    assert first_xs(load_for("test", tmp_path, None)) == {"im1001": 9.5, "im2000": 58.5}
+    assert first_xs(as_dataset(tmp_path, "train")) == {"im1": 9.5, "im1000": 58.5}
+    assert first_xs(as_dataset(tmp_path, "test")) == {"im1001": 9.5, "im2000": 58.5}
     assert "only 4 of its 2000 images" in caplog.text
 
 
@@ -183,7 +183,7 @@ def test_lfpws_folders_are_splits(tmp_path, caplog):
         write_pts(tmp_path / folder, name, face)
     (tmp_path / "trainset" / "lost.png").unlink()
     for purpose, name in (("train", "a"), ("test", "b")):
-        [sample] = load_for(purpose, tmp_path, None, keypoints=True)
+        [sample] = as_dataset(tmp_path, purpose, keypoints=True)
         assert (sample.name, sample.labels.tolist()) == (name, ["face"])
     assert "no image are left out: 1, first lost.pts" in caplog.text
 
