@@ -1,40 +1,34 @@
-"""Images as upright 8-bit RGB arrays."""
+"""Reading images as upright 8-bit RGB arrays."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from dpm.errors import DpmError
+from dpm.io.decoding.bit_depth import over_white, to_8_bits
+from dpm.io.decoding.deep_colour import deep_samples
+from dpm.io.decoding.limits import check_size
 from dpm.io.orientation import Turn, pending_turn
 
 ImageLike = str | PathLike[str] | Image.Image | np.ndarray
 
-MAX_PIXELS = 250_000_000
-"""Larger images are refused from their header. The largest phone cameras give 200 million."""
+IMAGE_SUFFIXES = frozenset(
+    {".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".pbm"}
+    | {".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
+)
+"""These lower-case suffixes pick a folder's images. A file's content decides how it is read."""
 
-# Pillow's plugins, the most used first.
-_PLUGINS = {
-    "Jpeg": (".jpg", ".jpeg", ".jpe", ".jfif"),
-    "Png": (".png",),
-    "WebP": (".webp",),
-    "Tiff": (".tif", ".tiff"),
-    "Bmp": (".bmp",),
-    "Gif": (".gif",),
-    "Ppm": (".ppm", ".pgm", ".pbm", ".pnm"),
-    "Avif": (".avif",),
-}
-IMAGE_SUFFIXES = frozenset({".heic", ".heif", ".hif"}).union(*_PLUGINS.values())
-"""In lower case. They pick the images out of a folder; a file's content decides how it is read."""
-
+# Pillow loads the first five at once, and all its other plugins only when it comes to the sixth.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "TIFF")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-# Resampling and colour conversions leave floats slightly outside 0..1.
-_FLOAT_SLACK = 0.01
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_pillows_limit = threading.Lock()
 
 
 class Frame(NamedTuple):
@@ -49,30 +43,40 @@ class Frame(NamedTuple):
 
 
 def read_image(path: Path) -> np.ndarray:
-    """The upright pixels: (height, width, 3) uint8, C-contiguous and read-only."""
+    """Decode a file's first picture to (height, width, 3) uint8, C-contiguous and read-only."""
+    if is_tiff(path):
+        from dpm.io.decoding.tiff_pages import opened_tiff
+
+        with naming_faults(path), opened_tiff(path) as pictures:
+            return _from_array(pictures[0].read())
     with opened_image(path) as image:
-        if image.format == "TIFF":
-            _allocate_tiff(image)
         return _from_pillow(image)
 
 
 def read_frame(path: Path) -> Frame:
-    """From the header alone."""
-    with opened_image(path) as image:
-        turn = pending_turn(image)
-        return Frame(turn.size(image.size) if turn else image.size, turn)
+    """Read an image's size and orientation from its header."""
+    if is_tiff(path):
+        from dpm.io.decoding.tiff_pages import opened_tiff
+
+        with naming_faults(path), opened_tiff(path) as pictures:
+            size, turn = pictures[0].size, pictures[0].turn
+            check_size(*size)
+    else:
+        with opened_image(path) as image:
+            size, turn = image.size, pending_turn(image)
+    return Frame(turn.size(size) if turn else size, turn)
 
 
 def as_rgb(image: ImageLike) -> np.ndarray:
-    """As `read_image`, from a path, a Pillow image or an array.
+    """Convert a path, a Pillow image or an array to pixels like those of `read_image`.
 
     An array is (height, width), or (height, width, channels) of grey, grey and alpha, RGB or
-    RGBA. It holds uint8, uint16, bool, or floats in 0..1. What is transparent becomes white.
+    RGBA. Types other than uint8 are scaled to 8 bits, and what is transparent becomes white.
     """
     if isinstance(image, str | PathLike):
         return read_image(Path(image))
     if isinstance(image, Image.Image):
-        with _blaming(getattr(image, "filename", None) or "the Pillow image"):
+        with naming_faults(getattr(image, "filename", None) or "the Pillow image"):
             check_size(*image.size)
             return _from_pillow(image)
     if isinstance(image, np.ndarray):
@@ -80,16 +84,17 @@ def as_rgb(image: ImageLike) -> np.ndarray:
     raise DpmError(f"an image is a path, a Pillow image or an array, not {type(image).__name__}")
 
 
-def check_size(width: int, height: int) -> None:
-    if not 0 < width * height <= MAX_PIXELS:
-        raise DpmError(
-            f"the image is {width} × {height} pixels; "
-            f"it must have between 1 pixel and {MAX_PIXELS // 10**6} megapixels"
-        )
+def is_tiff(path: Path) -> bool:
+    """Tell a TIFF by its first bytes. A file that cannot be read is not one."""
+    with suppress(OSError, ValueError):
+        if Path(path).is_file():
+            with Path(path).open("rb", buffering=0) as file:
+                return file.read(4) in _TIFF_SIGNATURES
+    return False
 
 
 @contextmanager
-def _blaming(source: object) -> Iterator[None]:
+def naming_faults(source: object) -> Iterator[None]:
     """Name `source` in any failure. On damaged files, decoders raise errors of every kind."""
     try:
         yield
@@ -102,22 +107,23 @@ def _blaming(source: object) -> Iterator[None]:
 
 @contextmanager
 def opened_image(path: Path) -> Iterator[Image.Image]:
-    with _blaming(path), Path(path).open("rb") as file:
+    """Open a file with Pillow, without decoding it. Any failure in the block names the file."""
+    with naming_faults(path), Path(path).open("rb") as file:
         image = _read_header(file)
         check_size(*image.size)
         yield image
 
 
 def _read_header(file: BinaryIO) -> Image.Image:
-    """`Image.open` without its pixel limit, a global that is the host program's to set."""
     signature = file.read(16)
-    for plugin in _PLUGINS:
-        import_module(f"PIL.{plugin}ImagePlugin")
-        open_format, accepts = Image.OPEN[plugin.upper()]
-        if accepts and accepts(signature) is True:
-            file.seek(0)
-            with suppress(SyntaxError):  # Pillow's word for "not my format after all".
-                return open_format(file, "")
+    # Pillow's pixel limit is below a phone's largest photos. It is a global that belongs to the
+    # host program, so it is lifted only while the header is read.
+    with _pillows_limit, suppress(Image.UnidentifiedImageError):
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return Image.open(file, formats=_FORMATS)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
     if signature[8:12] not in _HEIC_BRANDS:
         raise DpmError("not an image, or a damaged one")
     try:
@@ -128,62 +134,34 @@ def _read_header(file: BinaryIO) -> Image.Image:
     return HeifImageFile(file)
 
 
-def _allocate_tiff(image: Any) -> None:
-    """TIFF applies Pillow's pixel limit once more, unless its memory is already there."""
-    stored_size = image.tag_v2[256], image.tag_v2[257]
-    image.im = Image.new(image.mode, stored_size, None).im
-
-
 def _from_pillow(image: Image.Image) -> np.ndarray:
-    is_16_bit = image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM")
-    if turn := pending_turn(image):
-        image = image.transpose(turn.method)
-    # `convert` would clip these to 0..255.
-    if is_16_bit:
-        return _from_array(np.asarray(image, np.uint16))
-    if image.mode in ("I", "F"):
-        return _from_array(np.asarray(image))
-    if image.has_transparency_data:
-        layer = image if image.mode == "RGBA" else image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
-        image.paste(layer, mask=layer)
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    turn = pending_turn(image)
+    if deep := deep_samples(image):
+        pixels = _from_array(*deep)
+    elif image.mode.startswith(("I", "F")):  # `convert` would clip these modes to 0..255.
+        pixels = _from_array(np.asarray(image))
+    elif image.has_transparency_data:
+        pixels = _from_array(np.asarray(image.convert("RGBA")))
+    else:
+        image = image.transpose(turn.method) if turn else image
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    return turn.pixels(pixels) if turn else pixels
 
 
-def _from_array(array: np.ndarray) -> np.ndarray:
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[..., 0]
-    if array.ndim != 2 and not (array.ndim == 3 and array.shape[2] in (2, 3, 4)):
+def _from_array(array: np.ndarray, white: int | None = None) -> np.ndarray:
+    if array.ndim != 2 and not (array.ndim == 3 and 1 <= array.shape[2] <= 4):
         raise DpmError(
             f"an image has shape (height, width) or (height, width, 1 to 4), not {array.shape}"
         )
     check_size(array.shape[1], array.shape[0])
-    pixels = _as_bytes(array)
-    if pixels.shape[2:] != (3,):
-        return _from_pillow(Image.fromarray(pixels))
-    # Always read-only, so that kernels are compiled for one kind of image only.
+    array = np.atleast_3d(np.asarray(array))
+    if array.shape[2] in (2, 4):
+        pixels = over_white(to_8_bits(array[..., :-1], white), array[..., -1])
+    else:
+        pixels = to_8_bits(array, white)
+    if pixels.shape[2] == 1:
+        return np.asarray(Image.fromarray(pixels[..., 0]).convert("RGB"))
+    # The result is always read-only, so that the kernels are compiled for one array type only.
     view = np.ascontiguousarray(pixels).view()
     view.flags.writeable = False
     return view
-
-
-def _as_bytes(array: np.ndarray) -> np.ndarray:
-    """The full range of the array's type, scaled to 0..255."""
-    kind = array.dtype.kind
-    if array.dtype == np.uint8:
-        return array
-    if kind == "u" and array.itemsize == 2:
-        return (array >> 8).astype(np.uint8)
-    if kind == "b":
-        return array * np.uint8(255)
-    if kind != "f":
-        raise DpmError(
-            f"the range of {array.dtype} pixels is unclear; use uint8, uint16 or floats in 0..1"
-        )
-    low, high = array.min(), array.max()
-    if not (low >= -_FLOAT_SLACK and high <= 1 + _FLOAT_SLACK):
-        raise DpmError(
-            f"float pixels must lie in 0..1, not {low:g}..{high:g}; scale them, or use uint8"
-        )
-    scaled = np.multiply(array, 255, dtype=np.float32)
-    return scaled.round(out=scaled).clip(0, 255, out=scaled).astype(np.uint8)

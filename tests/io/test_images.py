@@ -2,8 +2,10 @@ import struct
 import sys
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from dpm.errors import DpmError
@@ -72,11 +74,68 @@ def test_hidden_colours_do_not_show(tmp_path, rgb):
     assert np.array_equal(as_rgb(rgba), rgb)
 
 
-@pytest.mark.parametrize("suffix", ["png", "tif", "pgm"])
-def test_16_bits_match_the_8_bit_copy(tmp_path, rgb, suffix):
-    grey = rgb[..., 0]
-    Image.fromarray(grey * np.uint16(257)).save(tmp_path / f"a.{suffix}")
-    assert np.array_equal(read_image(tmp_path / f"a.{suffix}"), np.dstack([grey] * 3))
+def save_pnm(path, samples, maxval=65535, plain=False):
+    height, width = samples.shape[:2]
+    kind = (2 if plain else 5) + (samples.ndim == 3)
+    data = (
+        " ".join(map(str, samples.ravel())).encode() if plain else samples.astype(">u2").tobytes()
+    )
+    path.write_bytes(f"P{kind}\n# camera\n{width} {height}\n{maxval}\n".encode() + data)
+
+
+SAVERS = {
+    "png": lambda path, samples: path.write_bytes(imagecodecs.png_encode(samples)),
+    "tif": tifffile.imwrite,
+    "pnm": save_pnm,
+    "plain.pnm": lambda path, samples: save_pnm(path, samples, plain=True),
+}
+
+
+@pytest.mark.parametrize("suffix", SAVERS)
+@pytest.mark.parametrize("is_grey", [True, False])
+@pytest.mark.parametrize("bits", range(10, 17))
+def test_significant_bits_match_the_8_bit_copy(tmp_path, rgb, suffix, is_grey, bits):
+    copy = rgb[..., 0] if is_grey else rgb
+    noise = np.random.default_rng(1).integers(0, 2 ** (bits - 8), copy.shape, np.uint16)
+    samples = copy.astype(np.uint16) << (bits - 8) | noise
+    SAVERS[suffix](tmp_path / f"a.{suffix}", samples)
+    assert np.array_equal(read_image(tmp_path / f"a.{suffix}"), as_rgb(copy))
+    assert np.array_equal(as_rgb(samples), as_rgb(copy))
+    if suffix != "tif":
+        with Image.open(tmp_path / f"a.{suffix}") as image:
+            assert np.array_equal(as_rgb(image), as_rgb(copy))
+
+
+@pytest.mark.parametrize("suffix", SAVERS)
+@pytest.mark.parametrize("dimming", [1, 5, 20])
+def test_a_dark_16_bit_image_stays_dark(tmp_path, rgb, suffix, dimming):
+    SAVERS[suffix](tmp_path / f"a.{suffix}", rgb // dimming * np.uint16(257))
+    assert np.array_equal(read_image(tmp_path / f"a.{suffix}"), rgb // dimming)
+
+
+@pytest.mark.parametrize("channels", [slice(None), 0])
+def test_a_declared_maximum_is_white(tmp_path, rgb, channels):
+    dark = rgb[..., channels] // 5
+    save_pnm(tmp_path / "a.pnm", dark * np.uint16(16), maxval=4095)
+    assert np.array_equal(read_image(tmp_path / "a.pnm"), as_rgb(dark))
+
+
+@pytest.mark.parametrize("colours", [1, 3])
+def test_deep_alpha_does_not_set_the_range(tmp_path, rgb, colours):
+    alpha = np.full((20, 30), 65535, np.uint16)
+    alpha[:10] = 0
+    SAVERS["png"](tmp_path / "a.png", np.dstack([rgb[..., :colours] * np.uint16(16), alpha]))
+    rgb[:10] = 255
+    assert np.array_equal(read_image(tmp_path / "a.png"), as_rgb(rgb[..., :colours]))
+
+
+@pytest.mark.parametrize("suffix", SAVERS)
+def test_a_truncated_deep_file_is_named(tmp_path, rgb, suffix):
+    path = tmp_path / f"cut.{suffix}"
+    SAVERS[suffix](path, rgb * np.uint16(16))
+    path.write_bytes(path.read_bytes()[:900])
+    with pytest.raises(DpmError, match=f"cut.{suffix}"):
+        read_image(path)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +145,8 @@ def test_16_bits_match_the_8_bit_copy(tmp_path, rgb, suffix):
         lambda a: a / 255,
         lambda a: (a / 255).astype(np.float32),
         lambda a: (a * np.uint16(257)).astype(">u2"),
+        lambda a: a.astype(int),
+        lambda a: a.astype(np.float32),
         np.asfortranarray,
         lambda a: a[::-1].copy()[::-1],
         Image.fromarray,
@@ -106,9 +167,7 @@ def test_one_grey_pixel():
 @pytest.mark.parametrize(
     ("image", "message"),
     [
-        (np.full((5, 5, 3), 200.0), "0..1"),
-        (np.full((5, 5), np.nan), "0..1"),
-        (np.zeros((5, 5, 3), np.int64), "int64"),
+        (np.zeros((5, 5, 3), np.complex64), "complex64"),
         (np.zeros((3, 20, 30), np.uint8), r"\(3, 20, 30\)"),
         (np.zeros((0, 5, 3), np.uint8), "5 × 0"),
         (None, "NoneType"),

@@ -27,17 +27,92 @@ def test_odd_sizes_and_uneven_times_survive_an_interruption(tmp_path):
     assert frames[0].pixels.shape == (34, 48, 3)
 
 
-@pytest.mark.parametrize("quarter_turns", range(4))
-def test_rotation_metadata_is_honoured(tmp_path, quarter_turns):
+def save(path, pictures, codec="libx264", rate=25, prepare=lambda stream: None, layout="rgb24"):
+    with av.open(path, "w") as container:
+        height, width = pictures[0].shape[:2]
+        stream = container.add_stream(codec, rate, width=width, height=height)
+        prepare(stream)
+        for pixels in pictures:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, layout)))
+        container.mux(stream.encode())
+
+
+def moving_square(count):
     pixels = np.zeros((32, 64, 3), np.uint8)
     pixels[:16, :16] = 255
-    with av.open(tmp_path / "a.mov", "w") as container:
-        stream = container.add_stream("libx264", 25, width=64, height=32)
-        stream.set_display_rotation(90 * quarter_turns)  # Anticlockwise, as `rot90`.
-        container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
-        container.mux(stream.encode())
-    (frame,) = read_all(tmp_path / "a.mov")
-    assert np.allclose(frame.pixels, np.rot90(pixels, quarter_turns), atol=40)
+    return [np.roll(pixels, step, axis=1) for step in range(count)]
+
+
+@pytest.mark.parametrize("quarter_turns", range(4))
+@pytest.mark.parametrize("flip", [False, True])
+def test_the_display_matrix_turns_and_flips(tmp_path, quarter_turns, flip):
+    def prepare(stream):
+        stream.set_display_rotation(90 * quarter_turns, hflip=flip)  # Anticlockwise, as `rot90`.
+
+    save(tmp_path / "a.mov", moving_square(2), prepare=prepare)
+    for frame, pixels in zip(read_all(tmp_path / "a.mov"), moving_square(2), strict=True):
+        turned = np.rot90(pixels, quarter_turns)
+        assert np.allclose(frame.pixels, turned[:, ::-1] if flip else turned, atol=60)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "aspect", "degrees", "shape"),
+    [("mts", (3, 2), 0, (32, 96)), ("mkv", (3, 4), 0, (32, 48)), ("mp4", (2, 1), 90, (128, 32))],
+)
+def test_pixels_are_made_square_before_the_turn(tmp_path, suffix, aspect, degrees, shape):
+    def prepare(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(*aspect)
+        stream.set_display_rotation(degrees)
+
+    save(tmp_path / f"a.{suffix}", moving_square(30), prepare=prepare)
+    assert {frame.pixels.shape[:2] for frame in read_all(tmp_path / f"a.{suffix}")} == {shape}
+
+
+@pytest.mark.parametrize("rate", [25, 30])
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [
+        *[(suffix, "libx264") for suffix in ["avi", "mpg", "ts", "mkv", "flv", "mp4", "h264"]],
+        *[("avi", "mpeg4"), ("mpg", "mpeg2video"), ("wmv", "wmv2")],
+    ],
+)
+def test_every_container_gives_steady_times_from_zero(tmp_path, suffix, codec, rate):
+    save(tmp_path / f"a.{suffix}", moving_square(40), codec, rate)
+    times = [frame.time for frame in read_all(tmp_path / f"a.{suffix}")]
+    assert times == pytest.approx(np.arange(40) / rate, abs=0.002)
+
+
+def test_joined_recordings_keep_counting(tmp_path):
+    save(tmp_path / "a.ts", moving_square(20))
+    (tmp_path / "a.ts").write_bytes((tmp_path / "a.ts").read_bytes() * 2)
+    times = [frame.time for frame in read_all(tmp_path / "a.ts")]
+    assert times == pytest.approx(np.arange(40) / 25)
+
+
+def test_twelve_bits_in_a_grey_video_are_scaled(tmp_path):
+    def prepare(stream):
+        stream.codec_context.pix_fmt = "gray16le"
+
+    (pixels,) = moving_square(1)
+    save(tmp_path / "a.mkv", [pixels[..., 0] * np.uint16(16)], "ffv1", 25, prepare, "gray16le")
+    assert np.array_equal(read_all(tmp_path / "a.mkv")[0].pixels, pixels)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.tif"])
+def test_a_drawing_replaces_only_a_drawing(tmp_path, name):
+    def draw(count, **options):
+        with writing_video(tmp_path / name, Fraction(25), **options) as add:
+            for number, pixels in enumerate(moving_square(count)):
+                add(Frame(number, number / 25, pixels))
+
+    (tmp_path / name).write_text("the user's own")
+    with pytest.raises(DpmError, match="--force"):
+        draw(2)
+    assert (tmp_path / name).read_text() == "the user's own"
+    draw(2, force=True)
+    draw(3)
+    assert len(read_all(tmp_path / name)) == 3
+    assert [file.name for file in tmp_path.iterdir()] == [name]
 
 
 def test_a_damaged_video_is_named(tmp_path):

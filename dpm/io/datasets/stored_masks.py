@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.io.images import MAX_PIXELS, read_frame
+from dpm.io.decoding.limits import MAX_PIXELS
+from dpm.io.images import read_frame
 from dpm.io.orientation import Turn
 from dpm.structures.masks import Cutout, Segmentation
 
