@@ -1,6 +1,5 @@
-"""Running a detector over files, folders and videos: what `dpm detect` and `dpm pose detect` do."""
+"""Running a detector over images and videos, and saving the pictures that come of it."""
 
-import logging
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -14,33 +13,35 @@ import numpy as np
 from dpm.detection.base import BaseDetector
 from dpm.drawing.detections import draw_detections
 from dpm.errors import DpmError
-from dpm.io.files import replacing
 from dpm.io.images import read_image
-from dpm.io.results import writers
-from dpm.io.results.coco_ids import ids_from_ground_truth, ids_from_names
-from dpm.io.results.writers import Result
-from dpm.io.sources import MEDIA_SUFFIXES, Source, find_sources, refuse_overwriting
+from dpm.io.outputs import DRAWING, writing
+from dpm.io.results.crops import Crops
+from dpm.io.results.formats import Result
+from dpm.io.sources import Source
 from dpm.io.video import Frame, reading_video, writing_video
 from dpm.runtime.parallel import Workers
 from dpm.runtime.progress import with_progress
 from dpm.runtime.terminal import printable
 from dpm.structures.detections import Detections
 
-log = logging.getLogger("dpm")
-
 
 @dataclass(frozen=True)
 class Search:
-    """What to do with each image. It travels to the workers, which also read and draw."""
+    """What to do with each image. It is sent to the workers, which also read, draw and crop."""
 
     detector: BaseDetector
     request: dict[str, Any]
-    """The options of `detect`."""
-    drawings: Path | None
+    """The keywords of the detector's `detect`."""
+    drawings: Path | None = None
     """The folder to draw in."""
+    crops: Crops | None = None
+    force: bool = False
 
     def run(self, sources: Sequence[Source]) -> Generator[Result | DpmError, None, None]:
-        """A result for each image and frame, in order, or the reason why there is none."""
+        """Yield the result of each image and frame in order, or the error that prevented it.
+
+        A frame's detections keep its pixels, since these cannot be read again from a file.
+        """
         for are_videos, group in groupby(sources, lambda source: source.is_video):
             if are_videos:
                 for source in group:
@@ -68,14 +69,19 @@ class Search:
                 return
             if self.drawings:
                 append = stack.enter_context(
-                    writing_video(source.drawing(self.drawings), video.rate)
+                    writing_video(source.drawing(self.drawings), video.rate, self.force)
                 )
             outcomes = stack.enter_context(closing(self._search_frames(video.frames())))
             title = printable(source.path.name)
-            for frame, found in with_progress(outcomes, title, video.length, "frame"):
+            for frame, drawn, found in with_progress(outcomes, title, video.length, "frame"):
                 if self.drawings:
-                    append(frame)
-                yield Result(source, found, frame.number, frame.time)
+                    append(drawn)
+                result = Result(
+                    source, replace(found, image=frame.pixels), frame.number, frame.time
+                )
+                if self.crops:
+                    self.crops.save(result, frame.pixels)
+                yield result
             if video.fault:
                 yield video.fault
 
@@ -87,14 +93,16 @@ class Search:
         detect = self.detector.detect if all_threads else self.detector.detect_alone
         found = replace(detect(pixels, **self.request), image=None)
         if self.drawings:
-            with replacing(source.drawing(self.drawings)) as draft:
+            with writing(source.drawing(self.drawings), DRAWING, self.force) as draft:
                 draw_detections(pixels, found).save(draft, quality=92, compress_level=1)
+        if self.crops:
+            self.crops.save(Result(source, found), pixels)
         return found
 
     def _search_frames(
         self, frames: Iterator[Frame]
-    ) -> Generator[tuple[Frame, Detections], None, None]:
-        """Each frame, drawn on if that is wanted, with what was found in it."""
+    ) -> Generator[tuple[Frame, Frame, Detections], None, None]:
+        """Yield each frame, its drawing if one is wanted, and its detections."""
         waiting: deque[Frame] = deque()
 
         def pixels() -> Iterator[np.ndarray]:
@@ -107,76 +115,13 @@ class Search:
             yield from (
                 Workers(self.detector.workers.threads).map(_drawn, pairs)
                 if self.drawings
-                else pairs
+                else ((frame, frame, found) for frame, found in pairs)
             )
 
 
-def _drawn(pair: tuple[Frame, Detections]) -> tuple[Frame, Detections]:
+def _drawn(pair: tuple[Frame, Detections]) -> tuple[Frame, Frame, Detections]:
     frame, found = pair
-    return replace(frame, pixels=np.asarray(draw_detections(frame.pixels, found))), found
-
-
-def detect_files(
-    detector: BaseDetector,
-    paths: Sequence[Path],
-    *,
-    output_format: str,
-    output: Path | None,
-    ids_from: Path | None,
-    draw: Path | None,
-    model_files: Sequence[Path],
-    **request: Any,
-) -> bool:
-    """Write the results of every readable input, log the others, and say whether all were read."""
-    if output and output.suffix.lower() in {*MEDIA_SUFFIXES, ".mat", ".npz"}:
-        raise DpmError(f"{output}: -o takes a text file for the results; for pictures, use --draw")
-    if request.get("masks"):
-        detector.require_masks()
-        if output_format == "voc":
-            raise DpmError("the voc format has no room for masks; use coco or jsonl")
-    sources, empty_folders = find_sources(paths)
-    for error in empty_folders:
-        log.error("%s", error)
-    labels = list(dict.fromkeys(model.label for model in detector.models))
-    writer = _writer(output_format, output, labels, sources, ids_from)
-    drawings = [source.drawing(draw) for source in sources] if draw else []
-    refuse_overwriting(
-        outputs=filter(None, [*writer.paths, *drawings]),
-        inputs=filter(None, [*(source.path for source in sources), *model_files, ids_from]),
-    )
-
-    all_read = not empty_folders
-    with writer, closing(Search(detector, request, draw).run(sources)) as outcomes:
-        for outcome in outcomes:
-            if isinstance(outcome, DpmError):
-                log.error("%s", outcome)
-                all_read = False
-            else:
-                writer.write(outcome)
-    return all_read
-
-
-def _writer(
-    output_format: str,
-    output: Path | None,
-    labels: list[str],
-    sources: list[Source],
-    ground_truth: Path | None,
-) -> writers.Writer:
-    if ground_truth and output_format != "coco":
-        raise DpmError(f"{ground_truth}: --ids-from goes with --format coco")
-    match output_format:
-        case "table":
-            return writers.TableWriter(output, labels)
-        case "jsonl":
-            return writers.JsonLinesWriter(output)
-        case "voc":
-            return writers.VocWriter(output, labels)
-        case "coco" if ground_truth:
-            return writers.CocoWriter(output, ids_from_ground_truth(ground_truth, sources, labels))
-        case "coco":
-            return writers.CocoWriter(output, ids_from_names(sources, labels))
-    raise DpmError(f"no format {output_format!r}; use table, jsonl, coco or voc")
+    return frame, replace(frame, pixels=np.asarray(draw_detections(frame.pixels, found))), found
 
 
 def _result(source: Source, outcome: Detections | DpmError) -> Result | DpmError:

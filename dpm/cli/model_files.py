@@ -13,7 +13,7 @@ log = logging.getLogger("dpm")
 
 
 class Output:
-    """One `.npz` file, or a folder of them. It is checked at once, before any training."""
+    """One `.npz` file or a folder of them, which is checked before any training starts."""
 
     def __init__(
         self, path: Path, labels: Sequence[str], force: bool = False, kind: Kind = MODEL

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 PATH = click.Path(readable=False, path_type=Path)
-"""Unchecked, so that a bad file gets our own message, and does not stop the others."""
+"""Click does not check it, so a bad file gets our own message and does not stop the others."""
+FOLDER = click.Path(file_okay=False, readable=False, path_type=Path)
 ADAPTS = "  [default: from the data]"
 
 
@@ -79,19 +80,19 @@ training = _all_of(
 detecting = _all_of(
     click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH),
     click.option(
+        "--min-confidence",
+        metavar="P",
+        type=click.FloatRange(0, 1),
+        help="Report the detections whose confidence, from 0 to 1, reaches this. Lower it to find "
+        "more; raise it for fewer false alarms.  [default: each model's own; see `dpm show`]",
+    ),
+    click.option(
         "-t",
         "--threshold",
         metavar="SCORE",
         type=float,
-        help="The lowest score to report. Scores are unbounded margins, not probabilities: lower "
-        "the threshold (to -1.1, or -2 for poses) to find more, raise it for fewer false alarms.  "
-        "[default: each model's own; see `dpm show`]",
-    ),
-    click.option(
-        "--min-confidence",
-        metavar="P",
-        type=click.FloatRange(0, 1),
-        help="The lowest confidence to report, in place of the models' own thresholds.",
+        help="Cut by raw score, in place of the default confidence. Scores are unbounded margins, "
+        "not probabilities: go lower (to -1.1, or -2 for poses) to find more.",
     ),
     click.option(
         "--overlap",
@@ -116,10 +117,11 @@ detecting = _all_of(
     click.option(
         "--format",
         "output_format",
-        type=click.Choice(["table", "jsonl", "coco", "voc"]),
+        type=click.Choice(["table", "csv", "counts", "jsonl", "coco", "voc"]),
         default="table",
         show_default=True,
-        help="How to write the results.",
+        help="How to write the results. For a spreadsheet, csv has a row for each detection, and "
+        "counts has a row for each image.",
     ),
     click.option(
         "-o",
@@ -137,7 +139,14 @@ detecting = _all_of(
     click.option(
         "--draw",
         metavar="DIR",
-        type=click.Path(file_okay=False, path_type=Path),
+        type=FOLDER,
         help="Save each input in this folder, with what was found drawn on it.",
     ),
+    click.option(
+        "--crops",
+        metavar="DIR",
+        type=FOLDER,
+        help="Save each detection as a picture of its own, in DIR/CLASS.",
+    ),
+    force,
 )

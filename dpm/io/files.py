@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from dpm.errors import DpmError
 
+STANDARD_OUTPUT = "standard output"
 _UNSAFE_IN_NAMES = frozenset('<>:"/\\|?*%')
 
 
@@ -76,9 +77,9 @@ def explaining_write_errors(name: object) -> Iterator[None]:
     """Turn an `OSError` into one line that names the file and the cause."""
     try:
         yield
-    except BrokenPipeError:
-        raise  # The reader has seen enough, which is not a fault.
     except OSError as error:
+        if isinstance(error, BrokenPipeError) and str(name) in (STANDARD_OUTPUT, "/dev/stdout"):
+            raise  # A reader such as `head` has seen enough, which is not a fault.
         raise DpmError(f"{name}: cannot write: {error.strerror or error}") from error
 
 

@@ -8,59 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import Image
 
 import dpm
-from dpm.cli import main
+from commands import detect, lines, prepare, run, square
 from dpm.cli.batch import Search
-from dpm.io.results.writers import CocoWriter
+from dpm.io.results.writer import Writer
 from dpm.io.sources import find_sources
 from dpm.io.video import Frame, reading_video, writing_video
-from dpm.model.star import OCTAVE_BIASES, Component, Model
-
-HOSTILE = "../$a_$\x1b[2J"
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, arguments, catch_exceptions=False)
-
-
-def detect(*arguments):
-    return run("detect", "-m", "square.npz", *arguments)
-
-
-def lines(*arguments):
-    return list(map(json.loads, detect("--format", "jsonl", *arguments).stdout.splitlines()))
-
-
-def square(left):
-    pixels = np.zeros((96, 128, 3), np.uint8)
-    pixels[24:64, left : left + 40] = 255
-    return pixels
 
 
 @pytest.fixture(autouse=True)
 def model(tmp_path, monkeypatch):
-    """A model that likes any texture, and photos/1.png to 3.png, in the working directory."""
-    root = np.zeros((5, 5, 32), np.float32)
-    root[..., 27:31] = 0.1
-    component = Component(
-        root=root,
-        parts=np.zeros((1, 6, 6, 32), np.float32),
-        anchors=np.array([[2, 2]]),
-        deformation=np.array([[0.1, 0, 0.1, 0]], np.float32),
-        bias=np.full(OCTAVE_BIASES, -1.2, np.float32),
-        box_regression=np.zeros((4, 5)),
-    )
-    model = Model("square", (component,), -0.8, training={"images": ["f00d"] * 57, "seed": 3})
-    monkeypatch.chdir(tmp_path)
-    model.save("square.npz")
-    replace(model, label=HOSTILE).save("hostile.npz")
-    Path("photos").mkdir()
-    for number in (1, 2, 3):
-        Image.fromarray(square(20 * number)).save(f"photos/{number}.png")
-    return model
+    return prepare(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
@@ -85,9 +45,10 @@ def test_unreadable_inputs_cost_only_themselves():
 
 
 def test_a_run_with_no_results_spares_the_earlier_ones():
-    Path("found.txt").write_text("earlier")
-    assert detect("gone.jpg", "-o", "found.txt").exit_code == 1
-    assert Path("found.txt").read_text() == "earlier"
+    detect("photos", "-o", "found.txt")
+    earlier = Path("found.txt").read_text()
+    assert "gone.jpg" in detect("gone.jpg", "-o", "found.txt").stderr
+    assert Path("found.txt").read_text() == earlier
 
 
 def test_one_pixel_gives_an_empty_result():
@@ -182,11 +143,11 @@ def test_pycocotools_scores_our_output_against_the_ground_truth():
 
 
 def test_ctrl_c_leaves_valid_json(monkeypatch):
-    def write_then_interrupt(self, result, write=CocoWriter.write):
+    def write_then_interrupt(self, result, write=Writer.write):
         write(self, result)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(CocoWriter, "write", write_then_interrupt)
+    monkeypatch.setattr(Writer, "write", write_then_interrupt)
     assert detect("photos", "--format", "coco", "-o", "found.json").exit_code == 130
     assert {each["image_id"] for each in json.loads(Path("found.json").read_text())} == {1}
 

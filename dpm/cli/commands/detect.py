@@ -36,7 +36,7 @@ def take_search(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def run(detector: Any, models: tuple[str, ...], **given: Any) -> None:
-    from dpm.cli.batch import detect_files
+    from dpm.cli.detection_files import detect_files
 
     all_read = detect_files(detector, model_files=list(map(Path, models)), **given)
     click.get_current_context().exit(0 if all_read else 1)

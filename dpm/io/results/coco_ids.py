@@ -16,14 +16,14 @@ log = logging.getLogger("dpm")
 @dataclass(frozen=True)
 class CocoIds:
     images: dict[str, int | str | None]
-    """By `Source.name`. An image that is not listed has its name as its id."""
+    """The id for each `Source.name`. An image that is not listed has its name as its id."""
     categories: dict[str, int]
 
 
 def ids_from_names(sources: Sequence[Source], labels: Sequence[str]) -> CocoIds:
-    """COCO's own habit: 000139.jpg is image 139. Classes count from 1."""
-    numbers = {source.name: int(source.name) for source in sources if source.name.isdecimal()}
-    distinct = len(set(numbers.values())) == len(numbers)  # Not so with 1.jpg and 01.jpg.
+    """Number the images as COCO does, where 000139.jpg is image 139. Classes count from 1."""
+    numbers = {each.name: int(each.path.stem) for each in sources if each.path.stem.isdecimal()}
+    distinct = len(set(numbers.values())) == len(numbers)  # 1.jpg and 01.jpg would clash.
     categories = {label: number for number, label in enumerate(labels, 1)}
     legend = ", ".join(f"{number} is {label}" for label, number in categories.items())
     log.info("Category %s. For the ids of your ground truth, use --ids-from.", legend)
@@ -31,7 +31,7 @@ def ids_from_names(sources: Sequence[Source], labels: Sequence[str]) -> CocoIds:
 
 
 def ids_from_ground_truth(path: Path, sources: Sequence[Source], labels: Sequence[str]) -> CocoIds:
-    """Classes are matched by name; images by file name, and by place where that is ambiguous."""
+    """Match classes by name, and images by file name, or by path where names are shared."""
     from dpm.io.datasets.layouts import load_dataset
 
     dataset = load_dataset(path)
