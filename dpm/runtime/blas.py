@@ -1,4 +1,4 @@
-"""Keeping BLAS to one thread. Its own would fight ours, and change how sums are rounded."""
+"""Keeping BLAS to one thread. More would compete with ours, and change how sums are rounded."""
 
 import threading
 from collections.abc import Iterator
@@ -15,7 +15,10 @@ _users = 0
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so it lasts until the last thread that wants it leaves."""
+    """Limit BLAS to one thread.
+
+    The limit applies to the whole process, so it lasts until the last thread that wants it leaves.
+    """
     global _users
     with _lock:
         if not _users:

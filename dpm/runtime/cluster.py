@@ -31,9 +31,9 @@ log = logging.getLogger("dpm")
 
 @contextmanager
 def submitter(address: str, function: Callable) -> Iterator[tuple[Callable, int]]:
-    """A function from an item to the future of `function(item)`, and the cluster's threads.
+    """Yield a function from an item to the future of `function(item)`, and the cluster's threads.
 
-    Any `Path` inside `function` or an item arrives absolute.
+    Any `Path` inside `function` or an item is made absolute on its way to the workers.
     """
     with _connected(address) as client:
         if not client.nthreads():
@@ -53,7 +53,7 @@ def submitter(address: str, function: Callable) -> Iterator[tuple[Callable, int]
 
 def _connected(address: str) -> "distributed.Client":
     try:
-        # Checked first: a client that fails on a malformed address hangs when it is collected.
+        # Check the address first: a client that fails on a malformed one hangs when collected.
         distributed.comm.get_address_host_port(address)
         return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

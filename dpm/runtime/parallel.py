@@ -1,12 +1,11 @@
-"""One ordered map, over this machine's threads or over a Dask cluster."""
+"""A parallel map that keeps its order, on this machine's threads or on a Dask cluster."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from dpm.errors import DpmError
@@ -14,27 +13,28 @@ from dpm.errors import DpmError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Enough queued work to cover one slow item, and little enough to keep memory flat.
+# This is enough queued work to cover one slow item, and little enough to keep memory flat.
 _QUEUED_PER_THREAD = 3
 
 
+@cache
 def usable_cores() -> int:
-    """The cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Count the cores that this process may use, given its affinity and its container's quota."""
+    import joblib  # It takes 50 ms to import, which a caller who names a number is spared.
+
+    return joblib.cpu_count()
 
 
 @dataclass(frozen=True)
 class Workers:
-    """Where work runs: on `threads` here (default: all cores), or at a Dask `scheduler`."""
+    """Where work runs: on `threads` threads here (by default one a core), or on a Dask cluster."""
 
     threads: int | None = None
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
         if self.threads is not None and self.threads < 1:
-            raise DpmError(f"the number of threads must be 1 or more, not {self.threads}")
+            raise DpmError(f"the number of jobs must be 1 or more, not {self.threads}")
 
     @property
     def local_threads(self) -> int:
@@ -62,7 +62,7 @@ class Workers:
 
     @contextmanager
     def _submitter(self, function: Callable) -> Iterator[tuple[Callable, int]]:
-        """A function from an item to its future, and the number of threads behind it."""
+        """Yield a function from an item to its future, and the number of threads that serve it."""
         if self.scheduler is None:
             with ThreadPoolExecutor(self.local_threads) as pool:
                 yield partial(pool.submit, function), self.local_threads

@@ -8,7 +8,6 @@ from dpm.runtime.parallel import Workers
 
 
 def test_no_scheduler(monkeypatch):
-    pytest.importorskip("distributed")
     monkeypatch.setattr("dpm.runtime.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))  # Reserved, and not listening.
@@ -26,6 +25,5 @@ def test_the_missing_extra_is_named(monkeypatch):
 
 @pytest.mark.parametrize("address", ["foo://127.0.0.1:1", "127.0.0.1:port", "127.0.0.1"])
 def test_a_malformed_address(address):
-    pytest.importorskip("distributed")
     with pytest.raises(DpmError, match=f"{address}: no Dask scheduler"):
         list(Workers(scheduler=address).map(abs, [1]))
