@@ -28,7 +28,8 @@ def distance_transform(cost: ArrayLike, weight: ArrayLike = 1.0) -> tuple[np.nda
 
     Examples
     --------
-    >>> distance_transform([5, 0, np.inf, 9], 1)
+    >>> import dpm
+    >>> dpm.distance_transform([5, 0, float("inf"), 9], 1)
     (array([1., 0., 1., 4.]), array([1, 1, 1, 1]))
     """
     costs = np.asarray(cost, np.float64)

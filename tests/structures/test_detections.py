@@ -60,7 +60,6 @@ def test_a_notebook_gets_a_picture_if_there_is_an_image(found):
 
 
 def test_supervision(found):
-    pytest.importorskip("supervision")
     converted = found.to_supervision(["dog", "bird", "cat"])
     assert converted.class_id.tolist() == [0, 2]
     assert converted["class_name"].tolist() == ["dog", "cat"]
