@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from dpm.drawing.detections import label_font
+from dpm.drawing.tags import label_font
 from dpm.errors import DpmError
 from dpm.io.datasets.check import ClassSurvey, Instance
 from dpm.io.files import replacing

@@ -1,54 +1,80 @@
-"""Boxes and labels on a picture, with their parts, masks or keypoints."""
+"""Drawing boxes and labels on a picture, with their parts, masks or keypoints."""
 
 import io
 import zlib
-from functools import lru_cache
-from importlib.util import find_spec
-from pathlib import Path
+from collections import Counter
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw
 
+from dpm.drawing.tags import fitting_tag, free_place
+from dpm.errors import DpmError
+from dpm.io.images import ImageLike, as_rgb
 from dpm.runtime.terminal import printable
+from dpm.structures.boxes import centres, sizes
 from dpm.structures.detections import Detection, Detections
 from dpm.structures.masks import Cutout
+from dpm.structures.oriented_boxes import centres_sizes_angles, corners_of
 from dpm.structures.skeleton import Skeleton
 
-_HUES = (*range(205), *range(285, 360))  # Deep blues are too dark.
-_PART_OPACITY = 150  # Of 255, so that the object shows through.
-_PIXELS_PER_STROKE = 600  # Lines and text grow with the picture, to read well at screen size.
-_PREVIEW_SIDE = 1024
-_MASK_OPACITY = 110
+_HUES = (*range(205), *range(285, 360))  # Deep blues are too dark for black text.
+_PART_OPACITY, _MASK_OPACITY = 150, 110  # These are out of 255, so that the object shows through.
 _SIDE_COLOURS = {"l": "#33ccff", "r": "#ff8833", "": "#eeff55"}
 _MANY_POINTS = 30
+_PREVIEW_SIDE = 1024
+# With more detections than this, a picture gets thin boxes only.
+_CROWD = 40
+# Lines and text are measured in strokes, which grow with the picture to read well on a screen.
+_STROKES_ALONG, _STROKES_ACROSS = 600, 150
+_BOX_STROKES, _FONT_STROKES, _LEAST_STROKES_FOR_PARTS = 3, 12, 32
+# A box's line is at most this share of the object's size.
+_THICKEST_SHARE = 1 / 12
+
+
+def plot_detections(found: Detections, image: ImageLike | None) -> Image.Image:
+    """Implement `Detections.plot`."""
+    if image is None and found.image is None:
+        raise DpmError('these detections hold no picture; pass it, as in plot("photo.jpg")')
+    pixels = as_rgb(found.image if image is None else image)  # type: ignore[arg-type]
+    height, width, _ = pixels.shape
+    if (width, height) != tuple(found.image_size):
+        searched = " × ".join(map(str, found.image_size))
+        raise DpmError(f"the image is {width} × {height}, but the one searched was {searched}")
+    return draw_detections(pixels, found)
 
 
 def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
-    """A copy of the (height, width, 3) uint8 picture, with the most confident box on top."""
+    """Draw on a copy of the (height, width, 3) uint8 picture. The most confident box is on top."""
     picture = Image.fromarray(pixels)
     pen = ImageDraw.Draw(picture, "RGBA")
-    stroke = max(1, round(max(picture.size) / _PIXELS_PER_STROKE))
+    short_side, long_side = sorted(picture.size)
+    stroke = max(1, round(min(long_side / _STROKES_ALONG, short_side / _STROKES_ACROSS)))
+    thin, is_crowded = max(1, stroke // 2), len(found) > _CROWD
     detections = list(found)[::-1]
     for detection in detections:
         if detection.cutout is not None:
-            _tint(picture, detection.cutout, _colour(detection), stroke)
+            rim = thin if is_crowded else stroke
+            _tint(picture, detection.cutout, _colour(detection.label), rim)
     for detection in detections:
+        colour, size = _colour(detection.label), _object_size(detection)
+        width = thin if is_crowded else stroke
         if detection.keypoints and found.skeleton:
-            _outline(pen, list(detection.box), _colour(detection), stroke)
-            _stick_figure(pen, detection.keypoints, found.skeleton, stroke)
-        elif detection.cutout is not None:
-            _outline(pen, list(detection.box), _colour(detection), stroke)
+            _stick_figure(pen, detection.keypoints, found.skeleton, width)
+        elif detection.cutout is None and not is_crowded:
+            width *= _BOX_STROKES
+            if size >= _LEAST_STROKES_FOR_PARTS * stroke:
+                _parts(pen, detection, (*colour, _PART_OPACITY), stroke)
+        width = max(thin, min(width, int(size * _THICKEST_SHARE)))
+        if detection.corners is None:
+            _rectangle(pen, list(detection.box), colour, width)
         else:
-            for part in detection.parts:
-                _outline(pen, part, (*_colour(detection), _PART_OPACITY), stroke)
-            _outline(pen, list(detection.box), _colour(detection), 3 * stroke)
-    for detection in detections:
-        _caption(pen, detection, stroke, picture.width)
+            _polygon(pen, np.array(detection.corners), colour, width)
+    (_legend if is_crowded else _labels)(pen, found, _FONT_STROKES * stroke, picture.size)
     return picture
 
 
 def preview_jpeg(pixels: np.ndarray, found: Detections) -> bytes:
-    """The drawing, small enough to keep in a notebook."""
+    """Return the drawing as a JPEG that is small enough to keep in a notebook."""
     picture = draw_detections(pixels, found)
     picture.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
     buffer = io.BytesIO()
@@ -56,20 +82,43 @@ def preview_jpeg(pixels: np.ndarray, found: Detections) -> bytes:
     return buffer.getvalue()
 
 
-def _colour(detection: Detection) -> tuple:
-    """Light enough for black text. A class keeps its colour from picture to picture."""
-    hue = _HUES[zlib.crc32(detection.label.encode(errors="replace")) % len(_HUES)]
+def _colour(label: str) -> tuple:
+    """Choose a light colour from the name, so that a class keeps it from picture to picture."""
+    hue = _HUES[zlib.crc32(label.encode(errors="replace")) % len(_HUES)]
     return ImageColor.getrgb(f"hsl({hue}, 100%, 65%)")
 
 
-def _outline(pen: ImageDraw.ImageDraw, box: list[float], colour: tuple, stroke: int) -> None:
+def _object_size(detection: Detection) -> float:
+    """Return the shorter side of its box, in pixels."""
+    if detection.corners is None:
+        return sizes(np.array(detection.box)).min()
+    return centres_sizes_angles(np.array(detection.corners))[1].min()
+
+
+def _parts(pen: ImageDraw.ImageDraw, detection: Detection, colour: tuple, width: int) -> None:
+    """Draw the parts. Those of an oriented detection are stored upright, and turned here."""
+    for part in detection.parts:
+        if detection.corners is None:
+            _rectangle(pen, part, colour, width)
+        else:
+            box, (*_, angle) = np.array(part), centres_sizes_angles(np.array(detection.corners))
+            _polygon(pen, corners_of(centres(box), sizes(box), angle), colour, width)
+
+
+def _rectangle(pen: ImageDraw.ImageDraw, box: list[float], colour: tuple, width: int) -> None:
     x1, y1, x2, y2 = map(round, box)
     # Pillow's rectangles include their last row and column.
-    pen.rectangle((x1, y1, max(x1, x2 - 1), max(y1, y2 - 1)), outline=colour, width=stroke)
+    pen.rectangle((x1, y1, max(x1, x2 - 1), max(y1, y2 - 1)), outline=colour, width=width)
+
+
+def _polygon(pen: ImageDraw.ImageDraw, corners: np.ndarray, colour: tuple, width: int) -> None:
+    # For a wide outline, Pillow's `polygon` would allocate a mask as large as the picture.
+    # The path goes on past its start, so that the first corner gets a joint too.
+    pen.line(corners[[0, 1, 2, 3, 0, 1]].round().ravel().tolist(), colour, width, joint="curve")
 
 
 def _tint(picture: Image.Image, cutout: Cutout, colour: tuple, stroke: int) -> None:
-    """See-through, with a solid rim that tells touching objects apart."""
+    """Paint a see-through mask, with a solid rim that tells touching objects apart."""
     if cutout.pixels.size:
         padded, near, far = np.pad(cutout.pixels, stroke), slice(stroke, -stroke), 2 * stroke
         inner = padded[:-far, near] & padded[far:, near] & padded[near, :-far] & padded[near, far:]
@@ -90,24 +139,31 @@ def _stick_figure(
         pen.circle((x - 0.5, y - 0.5), 1.5 * width, colour)
 
 
-def _caption(pen: ImageDraw.ImageDraw, detection: Detection, stroke: int, width: int) -> None:
-    """A tag on the box's top-left corner, moved as needed to stay in the picture."""
-    font, margin = label_font(12 * stroke), 3 * stroke
-    text = f"{printable(detection.label)} {detection.confidence:.0%}"
-    if font.getlength(text) + 2 * margin > width:
-        text = f"{detection.confidence:.0%}"
-    tag_width, tag_height = font.getlength(text) + 2 * margin, font.size + 2 * margin
-    x = max(0, min(round(detection.box[0]), width - tag_width))
-    y = max(0, round(detection.box[1]) - tag_height)
-    pen.rectangle((x, y, x + tag_width, y + tag_height), fill=_colour(detection))
-    pen.text((x + margin, y + tag_height / 2), text, "black", font, anchor="lm")
+def _labels(
+    pen: ImageDraw.ImageDraw, found: Detections, font_size: int, picture_size: tuple[int, int]
+) -> None:
+    """Tag each box for which there is room. The most confident ones choose their places first."""
+    taken: list[np.ndarray] = []
+    for index, detection in enumerate(found):
+        name, percent = printable(detection.label), f"{detection.confidence:.0%}"
+        texts = [f"{name} {percent}", f"{name}\n{percent}", percent]
+        if (tag := fitting_tag(texts, font_size, picture_size)) is None:
+            continue
+        box, others = found.xyxy[index].copy(), np.delete(found.xyxy, index, axis=0)
+        if detection.corners is not None:  # The tag is centred on the highest corner.
+            box[0] = min(detection.corners, key=lambda corner: corner[::-1])[0] - tag.width / 2
+        if (place := free_place(tag, box, others, taken, picture_size)) is not None:
+            taken.append(place)
+            tag.draw(pen, place[0], place[1], _colour(detection.label))
 
 
-@lru_cache(maxsize=8)
-def label_font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's font, found without the cost of importing it. Pillow's lacks most alphabets."""
-    package = find_spec("matplotlib")
-    assert package and package.origin
-    return ImageFont.truetype(
-        Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf", size
-    )
+def _legend(
+    pen: ImageDraw.ImageDraw, found: Detections, font_size: int, picture_size: tuple[int, int]
+) -> None:
+    """If there are several classes, list their colours and counts in the top-left corner."""
+    counts, y = Counter(found.label.tolist()), 0
+    for label, count in counts.most_common() if len(counts) > 1 else ():
+        room = picture_size[0], picture_size[1] - y
+        if tag := fitting_tag([f"{printable(label)} × {count}"], font_size, room):
+            tag.draw(pen, 0, y, _colour(label))
+            y += tag.height

@@ -52,9 +52,10 @@ def find_sources(
 ) -> tuple[list[Source], list[DpmError]]:
     """List each file once, in the order given, and the errors of empty or unreadable folders.
 
-    Folders are searched with all their subfolders, except those in `exclude`.
+    Folders are searched with all their subfolders. `exclude` holds the subfolders and the files
+    that this search leaves out, the files spelt as `Source.path`.
     """
-    exclude = list(exclude)
+    exclude = set(exclude)
     files: dict[str, tuple[Path, Path]] = {}
     problems: list[DpmError] = []
     for path in paths:
@@ -63,6 +64,7 @@ def find_sources(
             continue
         earlier_problems = len(problems)
         found = files_under(path, MEDIA_SUFFIXES, exclude, problems.append)
+        found = [file for file in found if file not in exclude]
         if not found and len(problems) == earlier_problems:
             problems.append(DpmError(f"{path}: no images or videos in this folder"))
         for file in found:

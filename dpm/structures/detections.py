@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image
 
 from dpm.errors import DpmError
 from dpm.structures.masks import Cutout
@@ -25,7 +27,36 @@ _COLUMNS = (
 
 @dataclass(frozen=True)
 class Detection:
-    """One row of `Detections`, in plain Python values. `parts` has no padding."""
+    """One row of `Detections`, in plain Python values.
+
+    Attributes
+    ----------
+    label : str
+        The name of the class.
+    score : float
+        The model's raw score, which is an unbounded SVM margin.
+    confidence : float
+        The estimated chance, in 0..1, that the detection is right.
+    box : tuple of float
+        The upright box: x1, y1, x2, y2 in pixels.
+    component : int
+        Which of the model's components (its views of the object) matched.
+    parts : list of list of float
+        The x1, y1, x2, y2 of each part, without the padding that `Detections.parts` has.
+    keypoints : list of list of float or None
+        The x, y and score of each keypoint, for a pose.
+    cutout : Cutout or None
+        The object's mask within its own rectangle, if masks were asked for.
+    corners : list of list of float or None
+        The x and y of the oriented box's four corners, if the model searches angles.
+
+    Examples
+    --------
+    >>> import dpm, skimage.data
+    >>> found = dpm.Detector("person").detect(skimage.data.astronaut()[::4, ::4])
+    >>> all(each.label == "person" and len(each.box) == 4 for each in found)
+    True
+    """
 
     label: str
     score: float
@@ -40,39 +71,72 @@ class Detection:
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Parallel arrays with one row per detection, the most confident first.
+    """The objects found in one image, as parallel arrays with the most confident first.
 
-    An integer index gives a `Detection`, as does iterating. A slice, a mask or a list of
-    indices gives `Detections`: `found[found.label == "car"]`.
+    An integer index gives a `Detection`, as does iterating. A slice, a boolean array or a list
+    of indices gives `Detections`. Coordinates are pixels of the upright image, measured from its
+    top-left corner, with y downwards.
+
+    Attributes
+    ----------
+    xyxy : (n, 4) ndarray of float64
+        The upright box around each object: x1, y1, x2, y2. Its width is ``x2 - x1``.
+    score : (n,) ndarray of float64
+        The model's raw score, which is an unbounded SVM margin.
+    confidence : (n,) ndarray of float64
+        The estimated chance, in 0..1, that a detection is right. It compares across models.
+    label : (n,) ndarray of str
+        The name of the class.
+    component : (n,) ndarray of int
+        Which of the model's components (its views of the object) matched.
+    parts : (n, P, 4) ndarray of float64
+        The box of each part, which may reach outside the image. P is the most parts of any
+        model, and the rows of a model with fewer end in NaN. For an oriented detection, each is
+        an upright square with the part's own centre and size.
+    image_size : tuple of int
+        The image's width and height.
+    image : (height, width, 3) ndarray of uint8 or None
+        The picture that `plot` and notebooks draw on. Only `detect` keeps it.
+    keypoints : (n, K, 3) ndarray of float64 or None
+        For poses, each keypoint's x and y, and the share of the best poses that agree on it.
+    skeleton : Skeleton or None
+        For poses, the names of the keypoints and the lines between them.
+    cutouts : (n,) ndarray of Cutout or None
+        Each object's mask within its own rectangle, if masks were asked for.
+    corners : (n, 4, 2) ndarray of float64 or None
+        The x and y of each oriented box's corners, if a model searches angles. They run
+        clockwise on the screen from the object's own top-left corner.
+
+    Examples
+    --------
+    >>> import dpm, numpy as np
+    >>> found = dpm.Detections(
+    ...     xyxy=np.array([[10.0, 30, 50, 70], [60, 40, 90, 80]]),
+    ...     score=np.array([1.0, -0.5]),
+    ...     confidence=np.array([0.9, 0.4]),
+    ...     label=np.array(["dog", "cat"]),
+    ...     component=np.array([0, 0]),
+    ...     parts=np.empty((2, 0, 4)),
+    ...     image_size=(100, 90),
+    ... )
+    >>> len(found), found[0].box
+    (2, (10.0, 30.0, 50.0, 70.0))
+    >>> found[found.label == "cat"].confidence
+    array([0.4])
     """
 
     xyxy: np.ndarray
-    """(n, 4) float64: 0-based, half-open x1, y1, x2, y2, in pixels of the upright image."""
     score: np.ndarray
-    """(n,) float64: the raw SVM margin."""
     confidence: np.ndarray
-    """(n,) float64 in 0..1, comparable across models."""
     label: np.ndarray
-    """(n,) str."""
     component: np.ndarray
-    """(n,) int: which of its model's components matched."""
     parts: np.ndarray = field(repr=False)
-    """(n, most parts of any model, 4) float64, unclipped. NaN where a model has fewer."""
     image_size: tuple[int, int]
-    """Width and height."""
     image: np.ndarray | None = field(default=None, repr=False)
-    """(height, width, 3) uint8: the picture that a notebook shows the boxes on."""
     keypoints: np.ndarray | None = field(default=None, repr=False)
-    """(n, K, 3) float64: x, y, and the share of the best poses that agree. Only for poses."""
     skeleton: Skeleton | None = field(default=None, repr=False)
-    """The keypoints' names."""
     cutouts: np.ndarray | None = field(default=None, repr=False)
-    """(n,) of `Cutout`: each mask within its own rectangle. Only if masks were asked for."""
     corners: np.ndarray | None = field(default=None, repr=False)
-    """(n, 4, 2) float64: x and y of each oriented box's corners, if a model searches angles.
-
-    They run clockwise on the screen from the object's own top-left corner.
-    """
 
     def __post_init__(self) -> None:
         n = len(self)
@@ -86,7 +150,25 @@ class Detections:
 
     @classmethod
     def joined(cls, groups: Sequence["Detections"]) -> "Detections":
-        """The rows of one or more `Detections`, in order, with the first one's image."""
+        """Concatenate the rows of several results for one image, without sorting them.
+
+        Parameters
+        ----------
+        groups : sequence of Detections
+            One or more results that have the same columns and the same number of parts.
+
+        Returns
+        -------
+        Detections
+            Their rows in order, with the first one's image.
+
+        Examples
+        --------
+        >>> import dpm, skimage.data
+        >>> found = dpm.Detector("person").detect(skimage.data.astronaut()[::4, ::4])
+        >>> len(dpm.Detections.joined([found, found])) == 2 * len(found)
+        True
+        """
         columns: dict[str, Any] = {
             name: np.concatenate([getattr(g, name) for g in groups])
             for name in groups[0]._columns()
@@ -95,7 +177,17 @@ class Detections:
 
     @property
     def mask(self) -> np.ndarray | None:
-        """(n, height, width) bool, made anew from `cutouts` at each use."""
+        """The objects' masks at the image's size, or None unless masks were asked for.
+
+        The (n, height, width) bool array is built from `cutouts` at each use.
+
+        Examples
+        --------
+        >>> import dpm, skimage.data
+        >>> found = dpm.Detector("person").detect(skimage.data.astronaut()[::4, ::4])
+        >>> found.mask is None
+        True
+        """
         if self.cutouts is None:
             return None
         masks = np.zeros((len(self), *self.image_size[::-1]), bool)
@@ -114,18 +206,67 @@ class Detections:
             return self._row(index)
         return replace(self, **{name: column[index] for name, column in self._columns().items()})
 
+    def plot(self, image: str | PathLike[str] | Image | np.ndarray | None = None) -> Image:
+        """Draw the boxes, labels and parts, or the masks or keypoints, on a copy of the picture.
+
+        A crowded picture gets thin boxes only.
+
+        Parameters
+        ----------
+        image : path, PIL.Image.Image or ndarray, optional
+            The picture to draw on, of the size that was searched. The default is the one that
+            `detect` kept. The results of `detect_each` and `detect_frames` keep none.
+
+        Returns
+        -------
+        PIL.Image.Image
+            An RGB image at the picture's full size, to ``show()`` or ``save()``.
+
+        Examples
+        --------
+        >>> import dpm, skimage.data
+        >>> found = dpm.Detector("person").detect(skimage.data.astronaut()[::4, ::4])
+        >>> found.plot().size
+        (128, 128)
+        """
+        from dpm.drawing.detections import plot_detections
+
+        return plot_detections(self, image)
+
     def to_supervision(self, classes: Sequence[str] | None = None) -> Any:
-        """As `supervision.Detections`. `class_id` indexes `classes`, or the sorted labels here."""
+        """Convert to the type of the `supervision` package, for its trackers and annotators.
+
+        Parameters
+        ----------
+        classes : sequence of str, optional
+            The names that ``class_id`` indexes. The default is this result's labels, sorted.
+
+        Returns
+        -------
+        supervision.Detections
+            The boxes, masks and confidences. Its ``data`` holds the labels as ``class_name``,
+            and any oriented boxes as ``xyxyxyxy``.
+
+        Examples
+        --------
+        >>> import dpm, skimage.data
+        >>> found = dpm.Detector("person").detect(skimage.data.astronaut()[::4, ::4])
+        >>> set(found.to_supervision(["car", "person"]).class_id) <= {1}
+        True
+        """
         import supervision
 
         labels = self.label.tolist()
         classes = sorted(set(labels)) if classes is None else list(classes)
+        if missing := sorted(set(labels) - set(classes)):
+            raise DpmError(f"the label {missing[0]!r} is not among the classes {classes}")
+        oriented = {} if self.corners is None else {"xyxyxyxy": self.corners}
         return supervision.Detections(
             xyxy=self.xyxy,
             mask=self.mask,
             confidence=self.confidence,
             class_id=np.array([classes.index(label) for label in labels], int),
-            data={"class_name": self.label},
+            data={"class_name": self.label, **oriented},
         )
 
     def _columns(self) -> dict[str, Any]:

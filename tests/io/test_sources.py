@@ -47,8 +47,8 @@ def touch(root, *names):
 
 
 def test_drawings_mirror_the_folders_and_are_not_searched(tmp_path):
-    touch(tmp_path, "x.jpg", "day1/x.jpg", "day1/am/y.v2.png", "out/x.jpg")
-    sources, _ = find_sources([tmp_path], exclude=[tmp_path / "out"])
+    touch(tmp_path, "x.jpg", "day1/x.jpg", "day1/am/y.v2.png", "out/x.jpg", "x.png")
+    sources, _ = find_sources([tmp_path], exclude=[tmp_path / "out", tmp_path / "x.png"])
     drawings = [source.drawing(Path("out")).as_posix() for source in sources]
     assert drawings == ["out/x.jpg", "out/day1/x.jpg", "out/day1/am/y.v2.png"]
 
