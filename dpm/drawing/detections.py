@@ -22,8 +22,8 @@ _PART_OPACITY, _MASK_OPACITY = 150, 110  # These are out of 255, so that the obj
 _SIDE_COLOURS = {"l": "#33ccff", "r": "#ff8833", "": "#eeff55"}
 _MANY_POINTS = 30
 _PREVIEW_SIDE = 1024
-# With more detections than this, a picture gets thin boxes only.
-_CROWD = 40
+# More than a few objects of one class are named only once, and a crowd gets thin boxes only.
+_FEW, _CROWD = 8, 40
 # Lines and text are measured in strokes, which grow with the picture to read well on a screen.
 _STROKES_ALONG, _STROKES_ACROSS = 600, 150
 _BOX_STROKES, _FONT_STROKES, _LEAST_STROKES_FOR_PARTS = 3, 12, 32
@@ -49,27 +49,26 @@ def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
     pen = ImageDraw.Draw(picture, "RGBA")
     short_side, long_side = sorted(picture.size)
     stroke = max(1, round(min(long_side / _STROKES_ALONG, short_side / _STROKES_ACROSS)))
-    thin, is_crowded = max(1, stroke // 2), len(found) > _CROWD
+    is_crowded = len(found) > _CROWD
+    colours = _colours(found.label.tolist(), far_apart=is_crowded)
     detections = list(found)[::-1]
     for detection in detections:
         if detection.cutout is not None:
-            rim = thin if is_crowded else stroke
-            _tint(picture, detection.cutout, _colour(detection.label), rim)
+            _tint(picture, detection.cutout, colours[detection.label], stroke)
     for detection in detections:
-        colour, size = _colour(detection.label), _object_size(detection)
-        width = thin if is_crowded else stroke
+        colour, size, width = colours[detection.label], _object_size(detection), stroke
         if detection.keypoints and found.skeleton:
-            _stick_figure(pen, detection.keypoints, found.skeleton, width)
+            _stick_figure(pen, detection.keypoints, found.skeleton, stroke)
         elif detection.cutout is None and not is_crowded:
             width *= _BOX_STROKES
             if size >= _LEAST_STROKES_FOR_PARTS * stroke:
                 _parts(pen, detection, (*colour, _PART_OPACITY), stroke)
-        width = max(thin, min(width, int(size * _THICKEST_SHARE)))
+        width = max(1, stroke // 2, min(width, int(size * _THICKEST_SHARE)))
         if detection.corners is None:
             _rectangle(pen, list(detection.box), colour, width)
         else:
             _polygon(pen, np.array(detection.corners), colour, width)
-    (_legend if is_crowded else _labels)(pen, found, _FONT_STROKES * stroke, picture.size)
+    (_legend if is_crowded else _labels)(pen, found, colours, _FONT_STROKES * stroke, picture.size)
     return picture
 
 
@@ -82,10 +81,19 @@ def preview_jpeg(pixels: np.ndarray, found: Detections) -> bytes:
     return buffer.getvalue()
 
 
-def _colour(label: str) -> tuple:
-    """Choose a light colour from the name, so that a class keeps it from picture to picture."""
-    hue = _HUES[zlib.crc32(label.encode(errors="replace")) % len(_HUES)]
-    return ImageColor.getrgb(f"hsl({hue}, 100%, 65%)")
+def _colours(labels: list[str], far_apart: bool) -> dict[str, tuple]:
+    """Choose a light colour from each name, so that a class keeps it from picture to picture.
+
+    Where only colour tells the classes apart, they are spread evenly from the first one's hue.
+    """
+    names = sorted(set(labels))
+    places = [zlib.crc32(name.encode(errors="replace")) for name in names]
+    if far_apart:
+        places = [places[0] + rank * len(_HUES) // len(names) for rank in range(len(names))]
+    return {
+        name: ImageColor.getrgb(f"hsl({_HUES[place % len(_HUES)]}, 100%, 65%)")
+        for name, place in zip(names, places, strict=True)
+    }
 
 
 def _object_size(detection: Detection) -> float:
@@ -140,13 +148,19 @@ def _stick_figure(
 
 
 def _labels(
-    pen: ImageDraw.ImageDraw, found: Detections, font_size: int, picture_size: tuple[int, int]
+    pen: ImageDraw.ImageDraw,
+    found: Detections,
+    colours: dict[str, tuple],
+    font_size: int,
+    picture_size: tuple[int, int],
 ) -> None:
     """Tag each box for which there is room. The most confident ones choose their places first."""
     taken: list[np.ndarray] = []
+    name_once = len(colours) == 1 and len(found) > _FEW
     for index, detection in enumerate(found):
         name, percent = printable(detection.label), f"{detection.confidence:.0%}"
         texts = [f"{name} {percent}", f"{name}\n{percent}", percent]
+        texts = texts[-1:] if name_once and taken else texts
         if (tag := fitting_tag(texts, font_size, picture_size)) is None:
             continue
         box, others = found.xyxy[index].copy(), np.delete(found.xyxy, index, axis=0)
@@ -154,16 +168,20 @@ def _labels(
             box[0] = min(detection.corners, key=lambda corner: corner[::-1])[0] - tag.width / 2
         if (place := free_place(tag, box, others, taken, picture_size)) is not None:
             taken.append(place)
-            tag.draw(pen, place[0], place[1], _colour(detection.label))
+            tag.draw(pen, place[0], place[1], colours[detection.label])
 
 
 def _legend(
-    pen: ImageDraw.ImageDraw, found: Detections, font_size: int, picture_size: tuple[int, int]
+    pen: ImageDraw.ImageDraw,
+    found: Detections,
+    colours: dict[str, tuple],
+    font_size: int,
+    picture_size: tuple[int, int],
 ) -> None:
     """If there are several classes, list their colours and counts in the top-left corner."""
     counts, y = Counter(found.label.tolist()), 0
     for label, count in counts.most_common() if len(counts) > 1 else ():
         room = picture_size[0], picture_size[1] - y
         if tag := fitting_tag([f"{printable(label)} × {count}"], font_size, room):
-            tag.draw(pen, 0, y, _colour(label))
+            tag.draw(pen, 0, y, colours[label])
             y += tag.height

@@ -52,7 +52,7 @@ def test_a_crowd_gets_thin_boxes_and_nothing_else():
     expected = np.zeros((1000, 1250), bool)
     for x1, y1, x2, y2 in grid(25, 20):
         expected[y1:y2, x1:x2] = True
-        expected[y1 + 1 : y2 - 1, x1 + 1 : x2 - 1] = False
+        expected[y1 + 2 : y2 - 2, x1 + 2 : x2 - 2] = False
     assert np.array_equal(painted(found_on_black(grid(25, 20), (1250, 1000))), expected)
 
 
@@ -94,3 +94,14 @@ def test_oriented_boxes_and_their_parts_are_turned():
     drawn = painted(replace(found, corners=corners, parts=np.array([[[130.0, 130, 170, 170]]])))
     assert drawn[150, 51] and drawn[200, 199] and not drawn[248, 51]
     assert drawn[150, 178] and drawn[178, 150] and not drawn[169, 169]
+
+
+def test_the_classes_of_a_crowd_differ_clearly_in_colour():
+    drawn = np.asarray(found_on_black(grid(10, 10), (500, 500), ["ship", "harbor"]).plot(), int)
+    assert np.abs(drawn[405, 420] - drawn[455, 420]).sum() > 200
+
+
+def test_many_objects_of_one_class_are_named_once():
+    boxes = [[100 * x, 30, 100 * x + 20, 50] for x in range(9)]
+    widths = painted(found_on_black(boxes, (900, 100)))[29].reshape(9, 100).sum(axis=1)
+    assert widths[0] > 50 > widths[1:].max() == widths[1:].min() > 20
