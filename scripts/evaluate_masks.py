@@ -11,8 +11,9 @@ from PIL import Image
 import dpm
 from dpm.cli import options
 from dpm.evaluation.masks import PAINTED_CONFIDENCE, mask_iou
-from dpm.evaluation.matching import Objects, Outcome, match
+from dpm.evaluation.matching import MIN_OVERLAP, Outcome, Overlaps, match
 from dpm.segmentation.inference import cut_out_objects
+from dpm.structures.boxes import iou
 from dpm.structures.masks import Cutout
 
 
@@ -35,8 +36,8 @@ def overlaps(sample, found, fixed):
     cutouts, void = sample.read_masks()
     for label in set(found.label):
         own, rows = found[found.label == label], np.flatnonzero(sample.labels == label)
-        objects = Objects(0 * rows, sample.boxes[rows], sample.difficult[rows])
-        outcomes, targets = match(objects, np.zeros(len(own), int), own.xyxy)
+        pairs = Overlaps.of_matrix(iou(own.xyxy[:, None], sample.boxes[rows]), MIN_OVERLAP)
+        outcomes, targets = match(pairs, len(own), sample.difficult[rows])
         for detection, outcome, target in zip(own, outcomes, targets, strict=True):
             if outcome == Outcome.TRUE and (truth := cutouts[rows[target]]) is not None:
                 x1, y1, x2, y2 = map(round, detection.box)

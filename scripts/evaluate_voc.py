@@ -13,7 +13,9 @@ import numpy as np
 import dpm
 from dpm.cli import options
 from dpm.context.rescoring import complete_sets, with_context
-from dpm.evaluation.summary import ClassEvaluation, Evaluation
+from dpm.evaluation.matching import Outcome
+from dpm.evaluation.notes import Notes
+from dpm.evaluation.scoring import Cuts, score
 from dpm.io.files import replacing
 from dpm.io.results.reader import Results
 from dpm.model.star import FULL_RECALL_THRESHOLD
@@ -29,21 +31,23 @@ def detect_both_ways(detector, sample):
     return found, with_context(found, complete_sets(detector.models), pixels)
 
 
-def evaluation(found, labels, dataset):
+def evaluation(found, models, dataset):
     image = np.repeat(np.arange(len(found)), [len(each) for each in found])
     every = dpm.Detections.joined(found)
-    label, results = every.label, Results(image, every.xyxy, every.score, every.confidence)
-    classes = {c: ClassEvaluation.of(c, results[label == c], dataset, "11-point") for c in labels}
-    return Evaluation(dataset, "11-point", classes, (), ())
+    results = Results(image, every.xyxy, every.confidence)
+    by_class = {model.label: results[every.label == model.label] for model in models}
+    cuts = Cuts.of_models({model.label: model for model in models})
+    return score(dataset, by_class, cuts, "11-point", Notes())
 
 
-def reliability(curves):
-    """How often detections are right, by their confidence."""
-    confidence = np.concatenate([curve.score for curve in curves])
-    right = np.concatenate([np.diff(curve.recall, prepend=0) > 0 for curve in curves])
+def reliability(classes):
+    """Say how often the detections are right at several confidences."""
+    confidence = np.concatenate([each.results.confidence for each in classes])
+    outcome = np.concatenate([each.outcome for each in classes])
     for middle in (0.2, 0.5, 0.8):
-        if (near := abs(confidence - middle) <= 0.05).any():
-            yield f"confidence {middle} ± 0.05: {right[near].mean():.1%} of {near.sum()} are right"
+        near = (abs(confidence - middle) <= 0.05) & (outcome != Outcome.IGNORED)
+        if len(right := outcome[near] == Outcome.TRUE):
+            yield f"confidence {middle} ± 0.05: {right.mean():.1%} of {len(right)} are right"
 
 
 @click.command()
@@ -70,11 +74,10 @@ def main(voc, out, models, split, fast, jobs, scheduler):
 
     names = ["alone", "context"] if complete_sets(detector.models) else ["alone"]
     for name, found in zip(names, zip(*pairs, strict=True), strict=False):
-        result = evaluation(found, [model.label for model in detector.models], dataset)
-        curves = {label: each.curve for label, each in result.classes.items()}
-        lines = [name, str(result), *reliability(curves.values())]
-        if "person" in curves:
-            precision = curves["person"].precision_at(np.array(0.2))
+        result = evaluation(found, detector.models, dataset)
+        lines = [name, str(result), *reliability(result.classes.values())]
+        if "person" in result.classes:
+            precision = result.classes["person"].curve.precision_at(np.array(0.2))
             lines.append(f"person, precision at 20% recall: {precision:.1%}")
         click.echo(table := "\n".join(lines) + "\n")
         (out / f"{name}.txt").write_text(table, encoding="utf-8")

@@ -1,9 +1,9 @@
-"""Precision/recall curves, one panel a class."""
+"""Precision/recall curves, with a panel for each class."""
 
 import math
 import warnings
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from dpm.errors import DpmError
 from dpm.evaluation.curve import Curve, OperatingPoint
-from dpm.evaluation.summary import Evaluation
-from dpm.io.files import replacing
+from dpm.evaluation.summary import ClassEvaluation, Evaluation
+from dpm.io import outputs
 from dpm.runtime.terminal import printable
 
 _MOST_COLUMNS = 5
@@ -28,7 +28,7 @@ def plot_format(path: Path) -> str:
     return kind
 
 
-def save_curves(evaluation: Evaluation, path: Path) -> None:
+def save_curves(evaluation: Evaluation, path: Path, force: bool = False) -> None:
     """Plot every class's curve, in the format that the suffix names."""
     columns = min(len(evaluation.classes), _MOST_COLUMNS)
     rows = math.ceil(len(evaluation.classes) / columns)
@@ -41,22 +41,29 @@ def save_curves(evaluation: Evaluation, path: Path) -> None:
         axes = figure.add_subplot(rows, columns, at)
         axes.set_title(f"{printable(label)}: AP {100 * each.ap:.1f}", parse_math=False)
         _draw(axes, each.curve)
-    save_figure(figure, path)
+    save_figure(figure, path, force)
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as draft, warnings.catch_warnings():
+def save_figure(figure: Figure, path: Path, force: bool = False) -> None:
+    """Write a figure. Without `force`, the only file that it replaces is an earlier plot."""
+    kind = plot_format(path)
+    with outputs.writing(path, outputs.PLOT, force) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(draft, format=plot_format(path))
+        figure.savefig(draft, format=kind)
 
 
-def save_curve(curve: Curve, marked: OperatingPoint | None, file: IO[bytes]) -> None:
-    """Plot one curve as a PNG, with a dot on an operating point."""
-    figure = Figure((4, 3.4), DOTS_PER_INCH, layout="constrained")
-    axes = figure.add_subplot()
-    _draw(axes, curve)
-    if marked:
-        axes.plot(marked.recall, marked.precision, "o", color="black", clip_on=False)
+def save_curve(evaluation: ClassEvaluation, best: OperatingPoint | None, file: IO[bytes]) -> None:
+    """Plot one class's curve as a PNG, and mark its operating point and its best point."""
+    figure = Figure((4, 3.6), DOTS_PER_INCH, layout="constrained")
+    axes, counts = figure.add_subplot(), evaluation.counts
+    _draw(axes, evaluation.curve)
+    style: dict[str, Any] = {"color": "black", "clip_on": False, "zorder": 4}
+    if counts.shown.any():
+        axes.plot(counts.recall, counts.precision, "o", label="as counted", **style)
+    if best:
+        axes.plot(best.recall, best.precision, "o", ms=12, mfc="none", label="best F1", **style)
+    if best or counts.shown.any():
+        figure.legend(loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(file, format="png")
 
 

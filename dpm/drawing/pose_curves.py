@@ -12,7 +12,7 @@ from dpm.runtime.terminal import printable
 _PANELS = (("PCK", "of the object's longer side"), ("strict PCP", "of the limb's length"))
 
 
-def save_pose_curves(evaluation: PoseEvaluation, path: Path) -> None:
+def save_pose_curves(evaluation: PoseEvaluation, path: Path, force: bool = False) -> None:
     figure = Figure((9, 4.2), DOTS_PER_INCH, layout="constrained")
     figure.suptitle(printable(evaluation.dataset.subject), parse_math=False)
     for at, (axes, (title, unit)) in enumerate(zip(figure.subplots(1, 2), _PANELS, strict=True)):
@@ -29,4 +29,4 @@ def save_pose_curves(evaluation: PoseEvaluation, path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.locator_params(nbins=5)
         axes.grid(alpha=0.3)
-    save_figure(figure, path)
+    save_figure(figure, path, force)

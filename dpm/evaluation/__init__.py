@@ -1,1 +1,1 @@
-"""Matching to ground truth, precision/recall curves and average precision."""
+"""Comparing detections with labels: matching, precision/recall curves, AP and counts."""

@@ -1,157 +1,132 @@
-"""Scoring models, or a results file, on a data set."""
+"""`dpm.evaluate`, which scores models or saved detections on a data set."""
 
-import logging
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
-
-import numpy as np
+from typing import TYPE_CHECKING, get_args
 
 from dpm.errors import DpmError
 from dpm.evaluation.curve import Rule
-from dpm.evaluation.masks import MaskTally
-from dpm.evaluation.summary import ClassEvaluation, Evaluation
+from dpm.evaluation.from_file import evaluate_file
+from dpm.evaluation.notes import Notes
+from dpm.evaluation.summary import Evaluation
 from dpm.io.datasets.dataset import Dataset
-from dpm.io.results.reader import Results, read_results
-from dpm.model.loading import ModelSource, load_models
-from dpm.model.star import FULL_RECALL_THRESHOLD
-from dpm.runtime.progress import with_progress
+from dpm.io.datasets.layouts import DatasetLike, as_dataset
+from dpm.runtime.keywords import forgiving
 
 if TYPE_CHECKING:
     from dpm.detection.detector import Detector
-
-Note = Callable[[str], None]
-
-log = logging.getLogger("dpm")
+    from dpm.model.loading import ModelSource
 
 
+@forgiving
 def evaluate(
     models: "Detector | ModelSource | Sequence[ModelSource] | None",
-    dataset: Dataset,
+    dataset: DatasetLike,
     *,
     results: str | PathLike[str] | None = None,
     classes: str | Sequence[str] = (),
+    split: str | None = None,
     rule: Rule = "11-point",
+    min_confidence: float | None = None,
     masks: bool = False,
-    **search: Any,
+    fast: bool | None = None,
+    context: bool | None = None,
+    overlap: float | None = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Evaluation:
-    """Measure average precision by the rules of the PASCAL VOC development kit.
+    """Measure average precision (AP), counts and confused classes on labelled images.
 
-    Give `models`, or None and `results`: a file of detections, or a folder with a text file per
-    class. `classes` chooses among theirs; by default, all that the data set has are evaluated.
-    With `masks`, those are judged too, and only the segmented images are used. Other options,
-    such as `threads`, `fast` and `context`, are the `Detector`'s, unless `models` is one already.
+    Detections are matched to objects by the rules of the PASCAL VOC development kit.
+
+    Parameters
+    ----------
+    models : Detector, Model, name, path, list of those, or None
+        What to run on the images. Give None to evaluate `results` instead.
+    dataset : Dataset or path
+        The labelled images.
+    results : path, optional
+        Saved detections: JSON lines, CSV, COCO JSON, VOC text, or a folder of VOC text files.
+    classes : str or list of str, optional
+        The classes to evaluate. The default is the models' classes, or all the data set's classes
+        for `results`. A single VOC text file holds one class.
+    split : str, optional
+        The split to read if `dataset` is a path. The default is the test split, or else the
+        validation split, or else every image.
+    rule : {"11-point", "all-point"}
+        AP as VOC2007's mean precision at 11 recalls, or as the area under the curve.
+    min_confidence : float, optional
+        The confidence from which detections are counted. It does not affect AP. The default is
+        each model's own. Results are counted in full, unless they include very weak detections,
+        and then from 0.5.
+    masks : bool
+        Whether to evaluate the models' masks too. Only the segmented images are then used.
+    fast, context, overlap, min_size, max_size, jobs, scheduler : optional
+        The settings of the `Detector` that runs the models. They are refused if `models` is
+        already a `Detector`.
+
+    Returns
+    -------
+    Evaluation
+        Print it for the tables, or read `map`, `count_error`, `confusions` and `classes`.
+
+    Examples
+    --------
+    One of two coins is found, which gives a precision of 1 up to a recall of 0.5.
+
+    >>> import dpm, numpy as np, pathlib
+    >>> boxes = [[10, 20, 40, 50], [45, 5, 75, 35]]
+    >>> dataset = dpm.Dataset.from_arrays([np.zeros((60, 80))], [boxes], "coin")
+    >>> _ = pathlib.Path("coin.txt").write_text("0 0.9 11 21 40 50")
+    >>> evaluation = dpm.evaluate(None, dataset, results="coin.txt", rule="all-point")
+    >>> evaluation.map, evaluation.count_error
+    (0.5, 1.0)
     """
     if (models is None) == (results is None):
         raise DpmError("give either models or results to evaluate")
     if rule not in get_args(Rule):
         raise DpmError(f"no rule {rule!r}; use {' or '.join(get_args(Rule))}")
-    if masks:
-        dataset = _segmented(dataset, results)
-    wanted = [classes] if isinstance(classes, str) else list(dict.fromkeys(classes))
-    for label in wanted:
-        dataset.require_class(label)
-    notes: list[str] = []
+    if min_confidence is not None and not math.isfinite(min_confidence):
+        raise DpmError(f"the minimum confidence must be a number, not {min_confidence}")
+    settings = {
+        "fast": fast,
+        "context": context,
+        "overlap": overlap,
+        "min_size": min_size,
+        "max_size": max_size,
+        "threads": jobs,
+        "scheduler": scheduler,
+    }
+    search = {name: value for name, value in settings.items() if value is not None}
+    dataset = as_dataset(dataset, "test", split)
+    if masks and results is None:
+        dataset = _segmented(dataset)
+    names = [classes] if isinstance(classes, str) else classes or ()
+    wanted = list(dict.fromkeys(map(dataset.require_class, names)))
+    notes = Notes()
 
-    def note(text: str) -> None:
-        log.warning(text)
-        notes.append(text)
-
-    unreadable: list[str] = []
-    tally = None
     if results is not None:
-        found = read_results(Path(results), dataset, wanted)
-        labels = _applicable(found, dataset, note)
+        asked = {"masks": masks, "fast": fast, "no context": context is False}
+        asked |= {name: name in search for name in ("overlap", "min_size", "max_size")}
+        if name := next(filter(asked.get, asked), None):
+            raise DpmError(f"{results}: {name!r} applies to models, not to saved results")
+        evaluation = evaluate_file(Path(results), dataset, wanted, rule, min_confidence, notes)
     else:
-        detector, labels = _prepare_detector(models, dataset, wanted, note, search)
-        tally = MaskTally(labels) if masks else None
-        found, unreadable = _detect(detector, labels, dataset, note, tally)
-    evaluated = {label: ClassEvaluation.of(label, found[label], dataset, rule) for label in labels}
-    scores = tally.scores(rule) if tally else None
-    return Evaluation(dataset, rule, evaluated, tuple(unreadable), tuple(notes), scores)
+        # This loads Numba, which saved results do not need.
+        from dpm.evaluation.from_models import evaluate_models
+
+        evaluation = evaluate_models(
+            models, dataset, wanted, rule, min_confidence, notes, masks, search
+        )
+    return replace(evaluation, notes=tuple(notes))
 
 
-def _segmented(dataset: Dataset, results: object) -> Dataset:
-    if results is not None:
-        raise DpmError(f"{results}: masks are judged from models, not from a results file")
+def _segmented(dataset: Dataset) -> Dataset:
     if not (samples := tuple(sample for sample in dataset if sample.segmented)):
         raise DpmError(f"{dataset.path}: no segmentations in {dataset.split or 'the data set'}")
     return replace(dataset, samples=samples)
-
-
-def _prepare_detector(
-    models: "Detector | ModelSource | Sequence[ModelSource] | None",
-    dataset: Dataset,
-    wanted: Sequence[str],
-    note: Note,
-    search: dict[str, Any],
-) -> tuple["Detector", list[str]]:
-    """A detector of the models that can be judged on the data set, and their classes."""
-    from dpm.context.rescoring import complete_sets
-    from dpm.detection.detector import Detector
-
-    loaded = models.models if isinstance(models, Detector) else load_models(models)
-    offered = Counter(model.label for model in loaded)
-    if missing := [label for label in wanted if label not in offered]:
-        raise DpmError(f"no model finds {missing[0]!r}; they find: {', '.join(offered)}")
-    labels = _applicable(wanted or offered, dataset, note)
-    if shared := [label for label in labels if offered[label] > 1]:
-        raise DpmError(f"several models find {shared[0]!r}; evaluate them one at a time")
-    chosen = [model for model in loaded if model.label in labels]
-    note_training_images(chosen, dataset, note)
-    if isinstance(models, Detector):
-        return models, labels
-    # A set's other models still have a say in its context.
-    helping = [
-        s for s in complete_sets(loaded) if search.get("context", True) and set(s) & set(labels)
-    ]
-    needed = set(labels).union(*helping)
-    running = [model for model in loaded if model.label in needed]
-    return Detector(running, **search), labels
-
-
-def _applicable(offered: Iterable[str], dataset: Dataset, note: Note) -> list[str]:
-    """The classes that have objects to find, without which recall has no meaning."""
-    present = {label for sample in dataset for label in sample.labels[~sample.difficult].tolist()}
-    labels = [label for label in offered if label in present]
-    absent = ", ".join(repr(label) for label in offered if label not in present)
-    if not labels:
-        known = ", ".join(sorted(present)) or "none"
-        raise DpmError(f"{dataset.path}: no objects to find of {absent}; its classes are: {known}")
-    if absent:
-        note(f"{dataset.path}: not evaluated, as it has no objects to find of them: {absent}")
-    return labels
-
-
-def note_training_images(models: Sequence[Any], dataset: Dataset, note: Note) -> None:
-    fingerprints = [sample.fingerprint for sample in dataset]
-    for model in models:
-        trained_on = set(model.training.get("images", ()))
-        if seen := sum(fingerprint in trained_on for fingerprint in fingerprints):
-            note(
-                f"the {model.label} model was trained on {seen} of these {len(dataset)} images, "
-                "so these figures flatter it"
-            )
-
-
-def _detect(
-    detector: "Detector", labels: list[str], dataset: Dataset, note: Note, tally: MaskTally | None
-) -> tuple[dict[str, Results], list[str]]:
-    """Each class's detections at full recall, and the names of the unreadable images."""
-    pieces = {label: [Results.empty()] for label in labels}
-    unreadable = []
-    outcomes = detector.detect_each(dataset.samples, FULL_RECALL_THRESHOLD, masks=bool(tally))
-    for at, found in enumerate(with_progress(outcomes, "Evaluating", len(dataset))):
-        if isinstance(found, DpmError):
-            note(f"{found}; its objects count as missed")
-            unreadable.append(dataset.samples[at].name)
-            continue
-        if tally:
-            tally.add(dataset.samples[at], found)
-        here = Results(np.full(len(found), at), found.xyxy, found.score, found.confidence)
-        for label in labels:
-            pieces[label].append(here[found.label == label])
-    return {label: Results.joined(pieces[label]) for label in labels}, unreadable

@@ -1,21 +1,21 @@
-"""Why detections are wrong and which objects are missed, at a class's best threshold."""
+"""Why a class's false positives are wrong, and which of its objects are missed."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from dpm.evaluation.curve import Curve, OperatingPoint
-from dpm.evaluation.matching import Objects, Outcome, match
+from dpm.evaluation.matching import Objects, Outcome
 from dpm.evaluation.summary import ClassEvaluation
-from dpm.io.datasets.dataset import Dataset
 from dpm.structures.boxes import areas
 
 TOUCHING = 0.1
-"""The intersection over union from which an object is blamed for a false positive."""
+"""The intersection over union from which a false positive counts as being on an object."""
 KINDS = {
     "poor localisation": "on an object of its class, but overlapping it too little",
-    "duplicate": "on an object that a better detection had found",
+    "duplicate": "on an object that a more confident detection has found",
     "other class": "on an object of another class",
     "background": "on nothing that is labelled",
 }
@@ -23,46 +23,46 @@ KINDS = {
 
 @dataclass(frozen=True, eq=False)
 class Mistakes:
-    """One class's f false positives, the highest score first, and its missed objects."""
+    """One class's f false positives, the most confident first, and its m missed objects."""
 
     best: OperatingPoint | None
-    """On the raw score, which is what `--threshold` applies to."""
+    """The confidence with the highest F1, in few digits. It is None if no object was found."""
     false: np.ndarray
-    """(f,) int: rows of the class's results."""
+    """(f,) int: the false positives' rows in the class's results."""
     kind: np.ndarray
-    """(f,) str: keys of `KINDS`."""
-    above_best: np.ndarray
-    """(f,) bool: whether the best threshold lets it through. All true if there is none."""
+    """(f,) str: the key of each one in `KINDS`."""
     missed: np.ndarray
-    """The objects not found at the best threshold: the lowest scoring first, then the largest."""
+    """(m,) int: the objects missed at the operating point, by confidence and then by size."""
     found_at: np.ndarray
-    """The score at which each of those is found, or -inf."""
+    """(m,): the confidence at which each of those is found, or -inf."""
 
     @classmethod
-    def of(cls, evaluation: ClassEvaluation, dataset: Dataset) -> Self:
-        objects = evaluation.objects
-        order = np.argsort(-evaluation.results.score, kind="stable")
-        results = evaluation.results[order]
-        outcome, target = match(objects, results.image, results.boxes)
-        best = Curve.of(outcome, results.score, objects.to_find).best()
-        threshold = best.threshold if best else -np.inf
-
-        false = np.flatnonzero(outcome == Outcome.FALSE)
+    def of(cls, evaluation: ClassEvaluation, every: Objects) -> Self:
+        """Analyse one class, given the objects of every class."""
+        objects, results, target = evaluation.objects, evaluation.results, evaluation.target
+        false = np.flatnonzero(evaluation.outcome == Outcome.FALSE)
         wrong = results[false]
+        kind = np.full(len(false), "background", object)
+        for name, labelled in [("other class", every), ("poor localisation", objects)]:
+            kind[labelled.overlaps(wrong.image, wrong.boxes, TOUCHING).detection] = name
+        kind[target[false] >= 0] = "duplicate"
 
-        def touches(label: str | None) -> np.ndarray:
-            labelled = Objects.of(dataset, label)
-            return labelled.nearest(wrong.image, wrong.boxes, TOUCHING) >= 0
-
-        kind = np.select(
-            [target[false] >= 0, touches(evaluation.label), touches(None)],
-            ["duplicate", "poor localisation", "other class"],
-            np.array("background"),
-        )
-
-        found_at = np.full(len(objects.image), -np.inf)
-        found_at[target[outcome == Outcome.TRUE]] = results.score[outcome == Outcome.TRUE]
+        true = evaluation.outcome == Outcome.TRUE
+        found_at = np.full(len(objects), -np.inf)
+        found_at[target[true]] = results.confidence[true]
         worst = np.lexsort((-areas(objects.boxes), found_at))
-        lost = (np.isinf(found_at) | (found_at < threshold)) & ~objects.difficult
+        lost = (found_at < evaluation.counts.min_confidence) & ~objects.difficult
         missed = worst[lost[worst]]
-        return cls(best, order[false], kind, wrong.score >= threshold, missed, found_at[missed])
+        return cls(_rounded_best(evaluation.curve), false, kind, missed, found_at[missed])
+
+
+def _rounded_best(curve: Curve) -> OperatingPoint | None:
+    """The best point, its threshold cut to the fewest digits that keep the same detections."""
+    if (best := curve.best()) is None:
+        return None
+    kept = np.count_nonzero(curve.score >= best.threshold)
+    for digits in range(2, 12):
+        shorter = math.floor(round(best.threshold * 10**digits, 3)) / 10**digits
+        if np.count_nonzero(curve.score >= shorter) == kept:
+            return best._replace(threshold=shorter)
+    return best

@@ -5,10 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from dpm.evaluation import matching
 from dpm.evaluation.curve import judge
-from dpm.evaluation.matching import Outcome
+from dpm.evaluation.matching import Objects, Outcome, Overlaps, pair_by_overlap
 from dpm.io.datasets.dataset import Dataset
+from dpm.structures.boxes import iou
 from scenes import crowded_scene, sample
 
 TRUE, FALSE, IGNORED = Outcome.TRUE, Outcome.FALSE, Outcome.IGNORED
@@ -30,7 +34,7 @@ def row_of(count):
 
 
 def development_kit(dataset, image, boxes, score):
-    """11-point and all-point AP from the definition, on inclusive boxes, in exact arithmetic."""
+    """Both APs from their definition, in exact arithmetic, with one point for tied scores."""
 
     def area(x1, y1, x2, y2):
         return max(x2 - x1 + 1, 0) * max(y2 - y1 + 1, 0)
@@ -41,7 +45,7 @@ def development_kit(dataset, image, boxes, score):
         return Fraction(shared, area(*a) + area(*b) - shared)
 
     total = sum(int((~each.difficult).sum()) for each in dataset)
-    claimed, points = set(), []
+    claimed, counted, points = set(), 0, {}
     for at in sorted(range(len(score)), key=lambda at: -score[at]):
         truth = dataset.samples[image[at]]
         overlaps = [overlap(boxes[at], box) for box in truth.boxes]
@@ -50,11 +54,15 @@ def development_kit(dataset, image, boxes, score):
             if truth.difficult[nearest]:
                 continue
             claimed.add((image[at], nearest))
-        points.append((Fraction(len(claimed), total), len(claimed) / (len(points) + 1)))
+        counted += 1
+        points[score[at]] = Fraction(len(claimed), total), len(claimed) / counted
 
     def mean_precision(steps, out_of):
         return np.mean(
-            [max((p for r, p in points if r >= Fraction(s, out_of)), default=0) for s in steps]
+            [
+                max((p for r, p in points.values() if r >= Fraction(s, out_of)), default=0)
+                for s in steps
+            ]
         )
 
     return mean_precision(range(11), 10), mean_precision(range(1, total + 1), total)
@@ -105,3 +113,35 @@ def test_the_best_threshold_lies_between_scores_and_splits_no_tie():
     a, b = row_of(2)
     _, curve = judged(sample([a, b]), [a, b, NOWHERE, NOWHERE], [3, 2, 2, 1])
     assert curve.best() == pytest.approx((1.5, 2 / 3, 1, 0.8))
+
+
+@given(st.integers(0, 999))
+def test_the_order_of_tied_detections_changes_no_ap(seed):
+    dataset, *columns = crowded_scene(seed)
+    order = np.random.default_rng(seed).permutation(len(columns[0]))
+    _, curve = judge(dataset, "cat", *columns)
+    _, shuffled = judge(dataset, "cat", *(column[order] for column in columns))
+    assert curve.precision.tolist() == shuffled.precision.tolist()
+    assert curve.recall.tolist() == shuffled.recall.tolist()
+
+
+@pytest.mark.parametrize("at_once", [7, 50_000])
+def test_the_sweep_finds_the_pairs_that_comparing_everything_does(monkeypatch, at_once):
+    monkeypatch.setattr(matching, "_PAIRS_AT_ONCE", at_once)
+    random = np.random.default_rng(0)
+
+    def boxes(count):
+        corner = random.uniform(-20, 200, (count, 2))
+        return np.hstack([corner, corner + random.uniform(1, 90, (count, 2))])
+
+    objects = Objects.of(Dataset(Path(), tuple(sample(boxes(n)) for n in (40, 0, 3, 0))))
+    image, found = random.integers(0, 4, 300), boxes(300)
+    matrix = iou(found[:, None], objects.boxes) * (image[:, None] == objects.image)
+    expected = sorted(zip(*Overlaps.of_matrix(matrix, 0.01), strict=True))
+    assert len(expected) > 100
+    assert sorted(zip(*objects.overlaps(image, found, 0.01), strict=True)) == expected
+
+
+def test_pairing_gives_a_second_choice_but_no_object_twice():
+    matrix = np.array([[0.6, 0.9, 0.0], [0.55, 0.95, 0.0], [0.9, 0.9, 0.4]])
+    assert pair_by_overlap(Overlaps.of_matrix(matrix, 0.5), 3).tolist() == [1, 0, -1]

@@ -1,21 +1,22 @@
 """`dpm.evaluate`, `dpm evaluate` and its report."""
 
 import json
+import os
 import runpy
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import lxml.html
-import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
 
 import dpm
 from dpm.cli import main
+from dpm.evaluation.matching import Objects
 from dpm.evaluation.mistakes import Mistakes
-from dpm.evaluation.summary import ClassEvaluation
-from dpm.io.results.reader import Results
 
 DETECTIONS = """\
 a 0.9 1 1 20 20
@@ -82,7 +83,7 @@ def run(*arguments, command="evaluate"):
 def test_the_output_names_its_rule_and_overlap(pets, rule, ap):
     arguments = ["pets", "--results", "cat.txt", "--class", "cat"]
     arguments += [] if rule == "11-point" else ["--rule", rule]
-    _, measure, _, _, row = run(*arguments).stdout.splitlines()
+    _, measure, _, _, row, *_ = run(*arguments).stdout.splitlines()
     assert measure.startswith(rule) and "at IoU 0.5;" in measure
     assert row.split()[:5] == ["cat", "2", "7", "100.0", f"{100 * ap:.1f}"]
     figures = json.loads(run(*arguments, "--json").stdout)
@@ -98,22 +99,41 @@ def test_the_mean_leaves_out_a_class_with_only_difficult_objects(pets):
     assert "'bird'" in evaluation.notes[0]
 
 
-def test_detections_rank_by_confidence_and_then_by_score(pets):
-    boxes = np.array([[80, 0, 99, 20], [0, 0, 20, 20]], float)
-
-    def first_precision(score, confidence):
-        results = Results(np.zeros(2, int), boxes, np.array(score), np.array(confidence))
-        return ClassEvaluation.of("cat", results, pets, "11-point").curve.precision[0]
-
-    assert first_precision([2.0, 1.0], [0.1, 0.9]) == first_precision([1.0, 2.0], [1.0, 1.0]) == 1
-
-
 def test_mistakes_by_kind(pets):
-    mistakes = Mistakes.of(dpm.evaluate(None, pets, results="cat.txt").classes["cat"], pets)
+    cat = dpm.evaluate(None, pets, results="cat.txt", min_confidence=0.5).classes["cat"]
+    mistakes = Mistakes.of(cat, Objects.of(pets))
     assert mistakes.kind.tolist() == ["duplicate", "poor localisation", "other class", "background"]
     assert mistakes.best == pytest.approx((0.85, 1, 0.5, 2 / 3))
-    assert not mistakes.above_best.any()
     assert (mistakes.missed.tolist(), mistakes.found_at.tolist()) == ([2], [0.3])
+
+
+def test_counts_and_confusions_are_in_the_table_the_json_and_the_report(pets):
+    arguments = "pets", "--results", "cat.txt", "--min-confidence", 0.5
+    lines = [line.split() for line in run(*arguments, "--report", "out").stdout.splitlines()]
+    page = lxml.html.parse("out/index.html")
+    rows = [[cell.text for cell in row] for row in page.iter("tr")]
+    for shown in (lines, rows):
+        assert ["cat", "0.5", "4", "25.0", "50.0", "33.3", "2.00", "+1.00"] in shown
+        assert ["dog", "cat", "1"] in shown
+    assert ["a", "1", "4"] in rows and "--min-confidence 0.85" in page.getroot().text_content()
+    figures = json.loads(run(*arguments, "--json").stdout)
+    cat = figures["classes"]["cat"]
+    assert (figures["count_error"], cat["count_error"], cat["count_bias"]) == (2, 2, 1)
+    assert cat["operating_point"] == pytest.approx(
+        {"min_confidence": 0.5, "shown": 4, "precision": 0.25, "recall": 0.5, "f1": 1 / 3}
+    )
+    assert figures["confusions"] == [{"labelled": "dog", "detected": "cat", "objects": 1}]
+
+
+@pytest.mark.parametrize(
+    ("weakest", "shown", "words"),
+    [("", 6, "every detection"), ("b 0.01 1 1 5 5", 4, "from a confidence of 0.5")],
+)
+def test_a_file_is_counted_in_full_unless_it_has_very_weak_detections(pets, weakest, shown, words):
+    Path("cat.txt").write_text(DETECTIONS + weakest)
+    evaluation = dpm.evaluate(None, "pets", results="cat.txt")
+    assert evaluation.classes["cat"].counts.shown.sum() == shown
+    assert f"Counting {words}" in str(evaluation)
 
 
 def test_names_stay_text_in_the_report_and_the_plot(pets):
@@ -122,7 +142,7 @@ def test_names_stay_text_in_the_report_and_the_plot(pets):
     run("odd", "--results", "cat.txt", "--class", label, "--report", "out", "--plot", "out/pr.png")
     page = lxml.html.parse("out/index.html")
     assert page.findtext(".//h2").startswith(label) and page.find(".//script") is None
-    assert len(page.findall(".//figure/img")) == 1 + 4
+    assert len(page.findall(".//figure/img")) == 4
     with Image.open("out/pr.png") as plot:
         assert plot.format == "PNG"
 
@@ -150,14 +170,69 @@ def test_a_bad_output_is_refused_before_any_model_is_loaded(pets, option, path, 
     assert message in result.stderr and result.stderr.count("\n") == 1
 
 
+@pytest.mark.parametrize(("option", "path"), [("--plot", "pr.svg"), ("--report", ".")])
+def test_only_an_earlier_output_is_replaced_without_force(pets, option, path):
+    arguments = "pets", "--results", "cat.txt", option, path
+    own = Path("index.html" if path == "." else path)
+    own.write_text("my own work")
+    evaluation = dpm.evaluate(None, pets, results="cat.txt")
+    save = evaluation.save_report if path == "." else evaluation.save_plot
+    with pytest.raises(dpm.DpmError, match="--force"):
+        save(own)
+    assert run(*arguments).exit_code == 1 and own.read_text() == "my own work"
+    assert run(*arguments, "--force").exit_code == run(*arguments).exit_code == 0
+    own.write_text("my own work")
+    save(own, force=True)
+    assert own.read_bytes().startswith(b"<")
+
+
+def test_a_closed_pipe_does_not_lose_the_report(pets):
+    Path("cat.txt").write_text("a 0.9 1 1 20 20")  # It earns warnings, which meet the pipe first.
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = ["-m", "dpm", "evaluate", "pets", "--results", "cat.txt", "--report", "out"]
+    environment = os.environ | {"PYTHONPATH": str(Path(dpm.__file__).parents[1])}
+    subprocess.run([sys.executable, *command], stdout=writing, stderr=writing, env=environment)
+    os.close(writing)
+    assert "cat: AP 54.5" in Path("out/index.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "setting", [{"fast": True}, {"context": False}, {"min_size": 20}, {"overlap": 0.3}]
+)
+def test_a_setting_that_cannot_apply_is_refused(pets, setting):
+    with pytest.raises(dpm.DpmError, match=f"{next(iter(setting))}.* already built"):
+        dpm.evaluate(dpm.Detector("cat", 1), pets, **setting)
+    with pytest.raises(dpm.DpmError, match=f"{next(iter(setting))}.* not to saved results"):
+        dpm.evaluate(None, pets, results="cat.txt", **setting)
+
+
+def test_settings_reach_the_detector_and_a_wrong_one_is_named(streets, car):
+    def detections(**settings):
+        return len(dpm.evaluate(car, streets.path, **settings).classes["car"].results)
+
+    assert 0 < detections(min_size=200, threads=1) < detections(jobs=1)
+    with pytest.raises(TypeError, match="did you mean 'fast'"):
+        detections(fsat=True)
+
+
+def test_a_models_class_is_matched_in_any_case_or_refused(streets, car):
+    model = dpm.load_model(car)
+    shouting = dpm.evaluate(replace(model, label="CAR"), streets, classes="Car")
+    assert shouting.classes["car"].ap == dpm.evaluate(model, streets).map > 0.3
+    with pytest.raises(dpm.DpmError, match="no class 'carr'; did you mean 'car'"):
+        dpm.evaluate(replace(model, label="carr"), streets)
+
+
 def test_a_model_scores_as_its_saved_detections_do(streets, car, tmp_path):
-    direct = dpm.evaluate(dpm.Detector(car, 1), streets)
+    direct = dpm.evaluate(dpm.Detector(car, 1), streets, min_confidence=0.6)
     assert direct.map > 0.3
-    for kind in ("voc", "coco", "jsonl"):
+    for kind in ("voc", "coco", "jsonl", "csv"):
         saved = tmp_path / kind
         images = streets.path / "JPEGImages"
         run(images, "-m", car, "-t", -1.1, "--format", kind, "-o", saved, command="detect")
-        assert repr(dpm.evaluate(None, streets, results=saved, classes="car")) == repr(direct)
+        read = dpm.evaluate(None, streets, results=saved, classes="car", min_confidence=0.6)
+        assert repr(read) == repr(direct) and not read.notes
 
 
 def test_an_unreadable_image_is_named_and_its_objects_are_missed(streets, car):
@@ -178,7 +253,7 @@ def test_models_that_do_not_apply_or_have_seen_the_images_are_named(pets, car):
     evaluation = dpm.evaluate([model, cat], pets)
     assert list(evaluation.classes) == ["cat"]
     assert "'car'" in evaluation.notes[0] and "trained on 1 of these 2" in evaluation.notes[1]
-    with pytest.raises(dpm.DpmError, match="of 'car'; its classes are: cat, dog"):
+    with pytest.raises(dpm.DpmError, match=r"'car' \(nearest: 'cat'\); its classes are: bird, cat"):
         dpm.evaluate(model, pets)
     with pytest.raises(dpm.DpmError, match="several models find 'cat'"):
         dpm.evaluate([cat, cat], pets)

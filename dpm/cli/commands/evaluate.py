@@ -1,6 +1,5 @@
 """`dpm evaluate`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +15,16 @@ from dpm.cli import options
     "--results",
     metavar="FILE",
     type=options.PATH,
-    help="Score these detections instead of models: VOC text (or a folder of such files, one a "
-    "class), COCO results JSON, or the jsonl of `dpm detect`.",
+    help="Score these saved detections instead of models: jsonl, csv, COCO JSON, VOC text, or a "
+    "folder with a VOC text file for each class.",
 )
 @click.option(
     "--class",
     "classes",
     metavar="NAME",
     multiple=True,
-    help="The class to evaluate. Repeat it for several.  [default: all of the models or results]",
+    help="The class to evaluate. Repeat it for several.  "
+    "[default: the models' classes, or the data set's for --results]",
 )
 @options.split
 @click.option(
@@ -34,13 +34,21 @@ from dpm.cli import options
     show_default=True,
     help="AP as VOC2007's mean precision at 11 recalls, or as the area under the curve.",
 )
+@click.option(
+    "--min-confidence",
+    metavar="P",
+    type=float,
+    help="Count the detections from this confidence up. It does not affect AP.  "
+    "[default: what `dpm detect` shows]",
+)
 @options.figures
 @click.option(
     "--report",
     metavar="DIR",
     type=options.PATH,
-    help="Write DIR/index.html: curves, best thresholds, kinds of mistakes and the worst of them.",
+    help="Write DIR/index.html: the curves, the best confidences and the worst mistakes.",
 )
+@options.force
 @click.option("--masks", is_flag=True, help="Also judge masks, on the images that are segmented.")
 @options.fast
 @options.context
@@ -53,16 +61,18 @@ def evaluate(
     classes: tuple[str, ...],
     split: str | None,
     rule: Any,
+    min_confidence: float | None,
     plot: Path | None,
     report: Path | None,
     as_json: bool,
+    force: bool,
     masks: bool,
     fast: bool,
     context: bool,
     jobs: int | None,
     scheduler: str | None,
 ) -> None:
-    """Measure average precision on labelled images.
+    """Measure average precision, counts and confused classes on labelled images.
 
     Without --split, the test split is used, or else the validation split, or else every image.
     """
@@ -74,7 +84,7 @@ def evaluate(
     from dpm.io.datasets.layouts import as_dataset
 
     dataset = as_dataset(path, "test", split)
-    outputs = Outputs(plot, report)
+    outputs = Outputs(plot, report, force)
     outputs.check(dataset, [results] if results else map(Path, models))
     evaluation = dpm.evaluate(
         models or None,
@@ -82,12 +92,11 @@ def evaluate(
         results=results,
         classes=classes,
         rule=rule,
-        threads=jobs,
+        min_confidence=min_confidence,
+        jobs=jobs,
         scheduler=scheduler,
         context=context,
         fast=fast,
         masks=masks,
     )
-    click.echo(json.dumps(evaluation.as_dict(), indent=2) if as_json else evaluation)
-    outputs.save(evaluation)
-    click.get_current_context().exit(1 if evaluation.unreadable else 0)
+    outputs.finish(evaluation, as_json)

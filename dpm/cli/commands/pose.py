@@ -1,6 +1,5 @@
 """`dpm pose`, and its three commands."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +94,7 @@ def train(
 @_model
 @options.split
 @options.figures
+@options.force
 @options.jobs
 @options.scheduler
 def evaluate(
@@ -103,6 +103,7 @@ def evaluate(
     split: str | None,
     plot: Path | None,
     as_json: bool,
+    force: bool,
     jobs: int | None,
     scheduler: str | None,
 ) -> None:
@@ -115,9 +116,6 @@ def evaluate(
     from dpm.pose.evaluation.evaluate import evaluate
 
     dataset = as_dataset(path, "test", split, keypoints=True)
-    Outputs(plot).check(dataset, [Path(model)])
-    evaluation = evaluate(model, dataset, threads=jobs, scheduler=scheduler)
-    click.echo(json.dumps(evaluation.as_dict(), indent=2) if as_json else evaluation)
-    if plot:
-        evaluation.save_plot(plot)
-    click.get_current_context().exit(1 if evaluation.unreadable else 0)
+    outputs = Outputs(plot, force=force)
+    outputs.check(dataset, [Path(model)])
+    outputs.finish(evaluate(model, dataset, threads=jobs, scheduler=scheduler), as_json)

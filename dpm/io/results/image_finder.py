@@ -1,10 +1,12 @@
 """Which image of a data set a results file means, however it spells the name."""
 
+import re
 from collections import defaultdict
 from functools import cached_property
 from itertools import takewhile
 from operator import eq
 from pathlib import PureWindowsPath
+from unicodedata import normalize
 
 from dpm.io.datasets.dataset import Dataset
 from dpm.io.files import listing
@@ -12,18 +14,19 @@ from dpm.io.images import IMAGE_SUFFIXES
 
 ELSEWHERE = -1
 """The index of an image that lies beside the split's images, but is not one of them."""
+_UNDECODED = re.compile("[\udc80-\udcff]+")
 
 
 def as_number(identifier: object) -> str | None:
-    """One spelling for 7, 7.0 and "007"; None for what is not a whole number."""
+    """Spell 7, 7.0 and "007" alike, or return None for anything but a whole number."""
     digits = str(identifier).removesuffix(".0")
     return str(int(digits)) if digits.isdecimal() else None
 
 
 class ImageFinder:
-    """Knows images by name, by COCO id or number, and by the end of their path."""
+    """Finds an image by its name, its COCO id, its number, or the end of its path."""
 
-    def __init__(self, dataset: Dataset, coco_ids: bool) -> None:
+    def __init__(self, dataset: Dataset, coco_ids: bool = False) -> None:
         """With `coco_ids`, an image's id in a COCO data set goes before any image's name."""
         self._dataset = dataset
         self._by_name: dict[object, int] = {sample.name: at for at, sample in enumerate(dataset)}
@@ -35,13 +38,13 @@ class ImageFinder:
                 identifier = str(sample.image_id)
                 self._by_name[identifier] = at
             self._by_id[_key(identifier)].append(at)
-            self._by_stem[sample.image.stem].append(at)
+            self._by_stem[_plain(sample.image.stem)].append(at)
 
     def find(self, name: object) -> int:
-        """The index of the sample, or `ELSEWHERE`. Raises ValueError rather than guess."""
+        """Return the sample's index or `ELSEWHERE`. An unknown or ambiguous name is an error."""
         if name in self._by_name:
             return self._by_name[name]
-        written = PureWindowsPath(str(name))  # It reads both kinds of slash.
+        written = PureWindowsPath(_plain(str(name)))  # This class reads both kinds of slash.
         if written.suffix.lower() in IMAGE_SUFFIXES:
             written = written.with_suffix("")
         candidates = self._by_id.get(_key(name))
@@ -59,7 +62,7 @@ class ImageFinder:
         """Of the images with this stem, those whose folders agree furthest with its own."""
 
         def agreement(at: int) -> int:
-            folders = self._dataset.samples[at].image.absolute().parent.parts
+            folders = [*map(_plain, self._dataset.samples[at].image.absolute().parent.parts)]
             return sum(takewhile(bool, map(eq, folders[::-1], written.parent.parts[::-1])))
 
         candidates = self._by_stem.get(written.name, [])
@@ -68,9 +71,23 @@ class ImageFinder:
 
     @cached_property
     def _neighbours(self) -> set[str]:
+        """The names of the other images in the folders of the data set's images."""
         folders = {sample.image.parent for sample in self._dataset}
-        stems = {file.stem for folder in folders for file in listing(folder, IMAGE_SUFFIXES)}
+        stems = {
+            _plain(file.stem) for folder in folders for file in listing(folder, IMAGE_SUFFIXES)
+        }
         return set(map(_key, stems - self._by_stem.keys()))
+
+
+def _plain(name: str) -> str:
+    """Give accents one spelling, though Windows wrote them in its code page or macOS split them."""
+    if name.isascii():
+        return name
+    return normalize("NFC", _UNDECODED.sub(lambda run: _from_code_page(run[0]), name))
+
+
+def _from_code_page(undecoded: str) -> str:
+    return undecoded.encode(errors="surrogateescape").decode("cp1252", "replace")
 
 
 def _key(identifier: object) -> str:

@@ -1,10 +1,10 @@
-"""Detections from a results file: the development kit's text, COCO's JSON, or our JSON lines."""
+"""Reading saved detections, and placing them in the images and classes of a data set."""
 
 import json
 import logging
-import reprlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,14 +12,16 @@ from typing import Any, Self
 import numpy as np
 
 from dpm.errors import DpmError
-from dpm.io.datasets.annotations import describe_fault, number
+from dpm.io.datasets.annotations import describe_fault
 from dpm.io.datasets.dataset import Dataset
-from dpm.io.files import file_stem, listing
-from dpm.io.results.image_finder import ELSEWHERE, ImageFinder, as_number
-from dpm.structures.boxes import sizes
+from dpm.io.files import listing
+from dpm.io.results.class_names import class_in_file_name, match_classes
+from dpm.io.results.image_finder import ELSEWHERE, ImageFinder
+from dpm.io.results.parsing.json_formats import parse_coco, parse_json_lines
+from dpm.io.results.parsing.rows import Rows, joined_corners
+from dpm.io.results.parsing.tables import parse_table
 
-_TEXT_FIELDS = ("image_id", "score", "xmin", "ymin", "xmax", "ymax")
-_TEXT_ROW = np.dtype([("image", object), ("numbers", float, 5)])
+Note = Callable[[str], None]
 
 log = logging.getLogger("dpm")
 
@@ -29,212 +31,160 @@ class Results:
     """n detections over the images of a data set."""
 
     image: np.ndarray
-    """(n,) int: index into the data set's samples."""
+    """(n,) int: the index of each detection's sample."""
     boxes: np.ndarray
     """(n, 4) float64: 0-based, half-open x1, y1, x2, y2."""
-    score: np.ndarray
     confidence: np.ndarray
-    """Equal to `score` where a file has only one number."""
-
-    @classmethod
-    def empty(cls) -> Self:
-        return cls(np.empty(0, int), np.empty((0, 4)), np.empty(0), np.empty(0))
+    """(n,) float64. In another tool's results this is its score, on whatever scale."""
+    corners: np.ndarray | None = None
+    """(n, 4, 2) float64: the oriented boxes, if there are any. They are NaN for the others."""
 
     @classmethod
     def joined(cls, pieces: Sequence[Self]) -> Self:
-        columns = zip(*(vars(piece).values() for piece in pieces), strict=True)
-        return cls(*map(np.concatenate, columns))
+        """Join any number of groups of detections, in order."""
+        return cls(
+            np.concatenate([np.empty(0, int), *(piece.image for piece in pieces)]),
+            np.concatenate([np.empty((0, 4)), *(piece.boxes for piece in pieces)]),
+            np.concatenate([np.empty(0), *(piece.confidence for piece in pieces)]),
+            joined_corners([piece.corners for piece in pieces], map(len, pieces)),
+        )
 
     def __len__(self) -> int:
         return len(self.image)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        """The rows that a mask or an array of indices chooses."""
+        """Select rows by a mask or by their indices."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return type(self)(*(column.take(rows, axis=0) for column in vars(self).values()))
+        columns = (column for column in vars(self).values() if column is not None)
+        return type(self)(*(column.take(rows, axis=0) for column in columns))
 
 
-def read_results(path: Path, dataset: Dataset, labels: Sequence[str] = ()) -> dict[str, Results]:
-    """The detections of `labels`, or else of every class in a file or a folder of text files."""
-    if path.is_dir():
-        files = _files_by_class(path, dataset, labels)
-        return {label: read_results(files[label], dataset, [label])[label] for label in files}
-    with _blaming(path):
-        text = path.read_text(encoding="utf-8-sig").rstrip()
-        start = text.lstrip()[:1]
-        if start in ("[", "{"):
-            names, table, classes = _coco(text, dataset, labels) if start == "[" else _jsonl(text)
-            held = np.unique(classes).tolist()
-            if labels and (strangers := sorted(set(held) - set(dataset.classes))):
-                log.warning(f"{path}: left out classes that the data set lacks: {strangers}")
-            labels = _classes_to_read(held, labels)
+@dataclass(frozen=True, eq=False)
+class SavedResults:
+    """What a results file, or a folder of them, holds for a data set."""
+
+    by_class: dict[str, Results]
+    covered: np.ndarray
+    """(images,) bool: whether the results mention each image of the data set."""
+    lists_every_image: bool
+    """Whether the format also mentions the images in which nothing was found."""
+
+    @property
+    def lowest(self) -> float:
+        """The lowest confidence, or 0 if there are no detections."""
+        return min((float(r.confidence.min()) for r in self.by_class.values() if r), default=0.0)
+
+    @property
+    def are_probabilities(self) -> bool:
+        """Whether all the confidences lie between 0 and 1."""
+        return self.lowest >= 0 and all((r.confidence <= 1).all() for r in self.by_class.values())
+
+
+def read_results(
+    path: Path,
+    dataset: Dataset,
+    wanted: Sequence[str] = (),
+    note: Note = log.warning,
+) -> SavedResults:
+    """Read the detections of the `wanted` classes, or else of all the data set's classes.
+
+    A class that the results do not mention has no detections, whatever their format. The one
+    exception is a single file of VOC text, which stands for one class only.
+    """
+    files = _files_by_class(path, dataset, wanted, note) if path.is_dir() else {path: None}
+    labels = list(wanted or dataset.classes)
+    pieces: defaultdict[str, list[Results]] = defaultdict(list)
+    index: dict[Any, int] = {}
+    lists_every_image = False
+    for file, label in files.items():
+        with _blaming(file):
+            rows, finder = _parse(file, dataset, wanted)
+            index |= _image_indices(rows, finder)
+        lists_every_image = rows.searched is not None
+        if rows.classes is None and label is None:
+            labels = [label := _class_of_text(file, dataset, wanted, note)]
+        image = np.fromiter(map(index.__getitem__, rows.images), int, len(rows.images))
+        results = Results(image, rows.boxes, rows.confidence, rows.corners)
+        if rows.classes is None:
+            pieces[str(label)].append(results[image != ELSEWHERE])
         else:
-            names, table = _development_kit(text)
-            labels = [_class_of_text(path, dataset, labels)]
-            classes = np.broadcast_to(labels, len(names))
-        if not names:
-            log.warning(f"{path}: holds no detections")
-        _check_boxes(names, table)
-        image = _image_indices(names, ImageFinder(dataset, coco_ids=start == "["), path)
-    results = Results(image, table[:, :4], *table[:, 4:].T)
-    return {label: results[(classes == label) & (results.image != ELSEWHERE)] for label in labels}
+            classes = match_classes(dict.fromkeys(rows.classes), dataset, wanted, file, note)
+            codes = {name: labels.index(own) for name, own in classes.items() if own in labels}
+            code = np.array([codes.get(name, -1) for name in rows.classes], int)
+            for at in set(codes.values()):
+                pieces[labels[at]].append(results[(code == at) & (image != ELSEWHERE)])
+
+    covered = np.isin(np.arange(len(dataset)), list(index.values()))
+    if elsewhere := list(index.values()).count(ELSEWHERE):
+        if not covered.any():
+            raise DpmError(f"{path}: none of its images is among those evaluated; choose a --split")
+        note(f"{path}: left out {elsewhere} images that are not in the split")
+    by_class = {label: Results.joined(pieces[label]) for label in labels}
+    return SavedResults(by_class, covered, lists_every_image)
 
 
 @contextmanager
-def _blaming(where: Path | str, kind: type[Exception] = DpmError) -> Iterator[None]:
+def _blaming(path: Path) -> Iterator[None]:
     try:
         yield
-    except json.JSONDecodeError as error:
-        raise kind(f"{where}: not valid JSON: {error}") from error
-    except KeyError as error:
-        raise kind(f"{where}: an entry has no {error}; is this a results file?") from error
-    except (TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise kind(f"{where}: neither COCO results nor dpm's JSON lines ({error})") from error
     except (OSError, ValueError) as error:
-        raise kind(describe_fault(where, error)) from error
+        raise DpmError(describe_fault(path, error)) from error
 
 
-# Each format gives the detections' image names, and a table (n, 6) of box, score and confidence.
+def _parse(file: Path, dataset: Dataset, wanted: Sequence[str]) -> tuple[Rows, ImageFinder]:
+    """A file's detections, and the means to find the images that they name."""
+    text = _read_text(file)
+    start = text.lstrip()[:1]
+    if start == "[":
+        return parse_coco(text, dataset, wanted), ImageFinder(dataset, coco_ids=True)
+    return (parse_json_lines if start == "{" else parse_table)(text), ImageFinder(dataset)
 
 
-def _development_kit(text: str) -> tuple[list[str], np.ndarray]:
-    lines = text.splitlines()
-    try:
-        rows = np.loadtxt(lines, _TEXT_ROW, comments=None, ndmin=1) if lines else _text_rows([])
-    except ValueError:
-        rows = _text_rows(lines)
-    table = rows["numbers"].take([1, 2, 3, 4, 0, 0], axis=1)
-    table[:, :2] -= 1
-    return rows["image"].tolist(), table
+def _read_text(file: Path) -> str:
+    content = file.read_bytes()
+    return content.decode(json.detect_encoding(content), "surrogateescape")
 
 
-def _text_rows(lines: list[str]) -> np.ndarray:
-    """Slower than NumPy's parser, but it takes names with spaces and says which line is bad."""
-    rows = []
-    for at, line in enumerate(lines, 1):
-        if fields := line.strip().rsplit(None, 5):
-            try:
-                if len(fields) < len(_TEXT_FIELDS):
-                    raise ValueError(reprlib.repr(line))
-                rows.append((fields[0], tuple(map(number, fields[1:], _TEXT_FIELDS[1:]))))
-            except ValueError as error:
-                raise ValueError(f"line {at} is not `{' '.join(_TEXT_FIELDS)}`: {error}") from error
-    return np.array(rows, _TEXT_ROW)
-
-
-def _coco(
-    text: str, dataset: Dataset, labels: Sequence[str]
-) -> tuple[list[Any], np.ndarray, np.ndarray]:
-    entries = json.loads(text)
-    table = _table([entry["bbox"] for entry in entries], *[[e["score"] for e in entries]] * 2)
-    table[:, 2:4] += table[:, :2]
-    categories = [entry.get("category_name") or entry["category_id"] for entry in entries]
-    classes = _category_classes(set(categories), dataset, labels)
-    names = [entry["image_id"] for entry in entries]
-    return names, table, np.array([classes[category] for category in categories], str)
-
-
-def _jsonl(text: str) -> tuple[list[str], np.ndarray, np.ndarray]:
-    names, classes, tables = [], [], []
-    for at, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            with _blaming(f"line {at} of its JSON lines", ValueError):
-                entry = json.loads(line)
-                found = entry["detections"]
-                columns = ([each[key] for each in found] for key in ("box", "score", "confidence"))
-                tables.append(_table(*columns))
-                classes += [each["label"] for each in found]
-                names += [entry["image"]] * len(found)
-    return names, np.concatenate(tables), np.array(classes, str)
-
-
-def _table(boxes: list[Any], score: list[Any], confidence: list[Any]) -> np.ndarray:
-    if set(map(len, boxes)) - {4}:
-        raise ValueError("a box does not have four numbers")
-    table = np.empty((len(boxes), 6))
-    if boxes:
-        table[:, :4], table[:, 4], table[:, 5] = boxes, score, confidence
-    return table
-
-
-def _check_boxes(names: list[Any], table: np.ndarray) -> None:
-    faults = {
-        "has a value that is not a finite number": ~np.isfinite(table).all(axis=1),
-        "ends before it starts; are sizes given for corners?": (sizes(table[:, :4]) < 0).any(
-            axis=1
-        ),
-    }
-    for fault, rows in faults.items():
-        if rows.any():
-            raise ValueError(f"detection {rows.argmax() + 1}, in {names[rows.argmax()]!r}, {fault}")
-    if len(table) and table[:, :4].max() <= 2:
-        raise ValueError("the boxes seem to be shares of the image's size; give them in pixels")
-
-
-def _files_by_class(folder: Path, dataset: Dataset, labels: Sequence[str]) -> dict[str, Path]:
-    with _blaming(folder):
-        files: dict[str, Path] = {}
-        classes = list(dataset.classes)
-        for file in listing(folder, {".txt"}):
-            if (label := _class_in_name(file, classes)) and files.setdefault(label, file) != file:
-                raise ValueError(f"both {files[label].name} and {file.name} are for {label!r}")
-        if missing := [label for label in labels if label not in files]:
-            raise ValueError(f"no file {file_stem(missing[0])}.txt for the class {missing[0]!r}")
-        if not files:
-            raise ValueError(f"no file CLASS.txt for any class of {dataset.path}")
-    return {label: files[label] for label in labels or files}
-
-
-def _class_in_name(file: Path, classes: list[str]) -> str | None:
-    """As in car.txt, or in the development kit's comp3_det_test_car.txt."""
-    named = [label for label in classes if f"_{file.stem}".endswith(f"_{file_stem(label)}")]
-    return max(named, key=len, default=None)
-
-
-def _class_of_text(path: Path, dataset: Dataset, labels: Sequence[str]) -> str:
-    classes = list(labels or dataset.classes)
-    label = classes[0] if len(classes) == 1 else _class_in_name(path, classes)
-    if label is None or len(labels) > 1:
-        raise ValueError("this format holds one class and does not say which; name it with --class")
-    return label
-
-
-def _classes_to_read(held: list[str], labels: Sequence[str]) -> Sequence[str]:
-    if not held and not labels:
-        raise ValueError("it holds no detections; to score it all the same, name a --class")
-    if held and labels and set(held).isdisjoint(labels):
-        raise ValueError(f"no detections of {labels[0]!r}; its classes are: {', '.join(held)}")
-    return labels or held
-
-
-def _category_classes(found: set[Any], dataset: Dataset, labels: Sequence[str]) -> dict[Any, str]:
-    """The class that each of a COCO file's categories stands for."""
-    known = {str(category): label for label, category in dataset.category_ids.items()}
-    classes = {}
-    for category in found:
-        key = as_number(category)
-        if key is None:
-            classes[category] = str(category)
-        elif key in known:
-            classes[category] = known[key]
-        elif not known and len(found) == len(candidates := list(labels or dataset.classes)) == 1:
-            classes[category] = candidates[0]
-        else:
-            raise ValueError(
-                f"{dataset.path} does not say which class has the category_id {category}; "
-                'add a "category_name" to each entry, or use a file of one class with --class'
-            )
-    return classes
-
-
-def _image_indices(names: list[Any], finder: ImageFinder, path: Path) -> np.ndarray:
-    index = {name: finder.find(name) for name in dict.fromkeys(names)}
+def _image_indices(rows: Rows, finder: ImageFinder) -> dict[Any, int]:
+    """The index of the sample that each name means, or `ELSEWHERE`."""
+    index = {name: finder.find(name) for name in dict.fromkeys(rows.images)}
     spelling: dict[int, Any] = {}
     for name, at in index.items():
         if at != ELSEWHERE and spelling.setdefault(at, name) != name:
             raise ValueError(f"{spelling[at]!r} and {name!r} cannot both be the same image")
-    if elsewhere := list(index.values()).count(ELSEWHERE):
-        if elsewhere == len(index):
-            raise ValueError("none of its images is among those evaluated; choose a --split")
-        log.warning(f"{path}: left out {elsewhere} images not in the split")
-    return np.fromiter(map(index.__getitem__, names), int, len(names))
+    for name in set(rows.searched or ()) - index.keys():
+        with suppress(ValueError):  # An unknown image does no harm if it has no detections.
+            index[name] = finder.find(name)
+    return index
+
+
+def _files_by_class(
+    folder: Path, dataset: Dataset, wanted: Sequence[str], note: Note
+) -> dict[Path, str | None]:
+    """The text files of a folder that hold the classes to read, and the class of each."""
+    with _blaming(folder):
+        known = list(dataset.classes)
+        names = {file: class_in_file_name(file, known) for file in listing(folder, {".txt"})}
+    if not names:
+        raise DpmError(
+            f"{folder}: holds no results, which would be a file CLASS.txt for each class"
+        )
+    classes = match_classes(names.values(), dataset, wanted, folder, note)
+    files: dict[str, Path] = {}
+    for file, name in names.items():
+        label = classes.get(name, "")
+        if label in (wanted or known) and (first := files.setdefault(label, file)) != file:
+            raise DpmError(f"{folder}: both {first.name} and {file.name} are for {label!r}")
+    return {file: label for label, file in files.items()}
+
+
+def _class_of_text(file: Path, dataset: Dataset, wanted: Sequence[str], note: Note) -> str:
+    """The class of a file whose rows do not name one."""
+    known = list(wanted or dataset.classes)
+    if len(known) == 1:
+        return known[0]
+    advice = f"{file}: this format holds one class and does not say which; name it with --class"
+    if wanted:
+        raise DpmError(advice)
+    name = class_in_file_name(file, known)
+    return match_classes([name], dataset, wanted, f"{advice}, or in the file's name", note)[name]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpm.errors import DpmError
-from dpm.evaluation.evaluate import note_training_images
+from dpm.evaluation.notes import note_training_images
 from dpm.io.datasets.dataset import Dataset
 from dpm.pose import sides
 from dpm.pose.detector import PoseDetector
@@ -77,11 +77,11 @@ class PoseEvaluation:
         facts = {"split": self.dataset.split, **counts, "unreadable": list(self.unreadable)}
         return {"pck": self.pck, "pcp": self.pcp, **facts, "conventions": conventions}
 
-    def save_plot(self, path: str | PathLike[str]) -> None:
+    def save_plot(self, path: str | PathLike[str], force: bool = False) -> None:
         """Draw PCK and PCP against their tolerance, in the format that the suffix names."""
         from dpm.drawing.pose_curves import save_pose_curves
 
-        save_pose_curves(self, Path(path))
+        save_pose_curves(self, Path(path), force)
 
     def __repr__(self) -> str:
         rows = []

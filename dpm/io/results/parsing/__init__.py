@@ -1,0 +1,1 @@
+"""Parsing the text of a results file, with a module for each family of formats."""
