@@ -1,6 +1,5 @@
 """Reading and writing sequences of frames: videos through PyAV, and the pages of a TIFF."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -26,8 +25,6 @@ VIDEO_SUFFIXES = frozenset(
 _TIFF_SUFFIXES = (".tif", ".tiff")
 _USUAL_RATE = Fraction(25)  # This is assumed for files that state none.
 _TICK = Fraction(1, 90_000)  # This is MPEG's unit of time, in seconds.
-# In MPEG streams, FFmpeg takes a longer pause, in seconds, for the joint between two recordings.
-_LONGEST_MPEG_GAP = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,11 +164,9 @@ def _as_shown(path: Path, stream: Any, rate: Fraction) -> Iterator[tuple[float, 
         except DpmError as error:
             faults.append(error)  # It is raised after the frames that `timed` still holds.
 
-    can_be_joined = stream.container.format.flags & _pyav(path).format.Flags.ts_discont.value
-    longest_gap = _LONGEST_MPEG_GAP if can_be_joined else math.inf
     pixel_aspect = float(stream.sample_aspect_ratio or 1)
     time = turn = None
-    for frame, time in timed(decoded(), float(1 / rate), longest_gap):
+    for frame, time in timed(decoded(), float(1 / rate), stream.container.format.name):
         if time == 0 and (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
             turn = matrix_turn(np.frombuffer(bytes(matrix), np.int32).reshape(3, 3))
         with naming_faults(path):

@@ -82,6 +82,19 @@ def test_every_container_gives_steady_times_from_zero(tmp_path, suffix, codec, r
     assert times == pytest.approx(np.arange(40) / rate, abs=0.002)
 
 
+@pytest.mark.parametrize("suffix", ["avi", "mkv", "mp4"])
+def test_a_variable_rate_is_kept(tmp_path, suffix):
+    ticks = [0, 1, 2, 5, 6, 20, 21, 22, 23, 30, 32, 34, 35, 36, 37, 38]
+    with av.open(tmp_path / f"a.{suffix}", "w") as container:
+        stream = container.add_stream("libx264", 25, width=64, height=32)
+        for tick, pixels in zip(ticks, moving_square(len(ticks)), strict=True):
+            picture = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            picture.pts, picture.time_base = tick, Fraction(1, 25)
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode())
+    assert [25 * frame.time for frame in read_all(tmp_path / f"a.{suffix}")] == pytest.approx(ticks)
+
+
 def test_joined_recordings_keep_counting(tmp_path):
     save(tmp_path / "a.ts", moving_square(20))
     (tmp_path / "a.ts").write_bytes((tmp_path / "a.ts").read_bytes() * 2)

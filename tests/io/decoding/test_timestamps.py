@@ -22,10 +22,19 @@ from dpm.io.decoding.timestamps import timed
     ],
 )
 def test_times_start_at_zero_and_rise(stamps, times):
-    frames = [SimpleNamespace(time=stamp, duration=0, time_base=None) for stamp in stamps]
-    assert list(timed(frames, period=1, longest_gap=10)) == list(zip(frames, times, strict=True))
+    frames = [SimpleNamespace(pts=stamp, duration=0, time_base=1) for stamp in stamps]
+    assert list(timed(frames, period=1, container="mpegts")) == list(
+        zip(frames, times, strict=True)
+    )
 
 
 def test_a_frames_own_duration_comes_before_the_rate():
-    frames = [SimpleNamespace(time=None, duration=2, time_base=Fraction(1, 20))] * 3
-    assert [time for _, time in timed(frames, period=1, longest_gap=10)] == [0, 0.1, 0.2]
+    frames = [SimpleNamespace(pts=None, duration=2, time_base=Fraction(1, 20))] * 3
+    assert [time for _, time in timed(frames, period=1, container="mpegts")] == [0, 0.1, 0.2]
+
+
+def test_a_program_stream_counts_past_misplaced_stamps_but_keeps_a_real_pause():
+    stamps = [14, None, 21, None, 17, None, 120, None]
+    frames = [SimpleNamespace(pts=stamp, duration=1, time_base=Fraction(1, 25)) for stamp in stamps]
+    times = [time * 25 for _, time in timed(frames, 1 / 25, "mpeg")]
+    assert times == pytest.approx([0, 1, 2, 3, 4, 5, 106, 107])
