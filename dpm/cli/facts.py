@@ -1,49 +1,58 @@
-"""A model, described in words."""
+"""What `dpm show` says about a model."""
 
 import json
 from collections.abc import Iterable
 from typing import Any
 
+from dpm.model.base import BaseModel
 from dpm.model.star import Model
 from dpm.runtime.terminal import printable
 
 Facts = Iterable[tuple[str, str]]
 
 
-def describe(model: Model) -> str:
-    return as_lines([*_facts(model), *training_facts(model.training)])
-
-
-def as_lines(facts: Facts) -> str:
+def describe(model: BaseModel) -> str:
+    """List the facts of a model of any kind, one to a line."""
+    facts = [
+        ("class", model.label),
+        ("default confidence", f"{model.min_confidence:.0%} or more"),
+        ("overlap", f"{model.overlap:.3g}"),
+        *(_star_facts(model) if isinstance(model, Model) else _pose_facts(model)),
+        *_training_facts(model.training),
+    ]
     facts = [(printable(name), printable(value)) for name, value in facts]
     width = max(len(name) for name, _ in facts)
     return "\n".join(f"{name:<{width}}  {value}".rstrip() for name, value in facts)
 
 
-def _facts(model: Model) -> Facts:
-    yield "class", model.label
-    yield "default threshold", f"{model.threshold:.3g}"
-    if model.least_confidence:
-        yield "default confidence", f"{model.least_confidence:.0%} or more"
-    yield "overlap", f"{model.overlap:.3g}"
+def _star_facts(model: Model) -> Facts:
     yield "upsampling", f"{model.upsample:.3g}"
-    yield "extra octave", "yes" if model.extra_octave else "no"
-    yield "box voting", "yes" if model.voting else "no"
+    yield "extra octave", _yes_or_no(model.extra_octave)
+    yield "box voting", _yes_or_no(model.voting)
     yield "context", f"of {len(model.context.labels)} classes" if model.context else "none"
-    yield "masks", "yes" if model.masks else "no"
-    yield "feature channels", str(model.channels)
-    for number, component in enumerate(model.components):
-        rows, columns, _ = component.root.shape
-        yield (
-            f"component {number}",
-            f"{columns} cells wide, {rows} high, {len(component.parts)} parts",
-        )
+    yield "masks", _yes_or_no(model.masks)
+    yield "features", f"{model.extractor.name}, {model.extractor.channels} channels"
+    for number, (columns, rows) in enumerate(model.root_extents):
+        yield f"component {number}", f"{columns} cells wide, {rows} high, {model.part_count} parts"
 
 
-def training_facts(record: dict[str, Any]) -> Facts:
+def _pose_facts(model: Any) -> Facts:
+    parts, types, *_ = model.parts.filters.shape
+    yield "keypoints", ", ".join(model.skeleton.names)
+    yield "left and right", "observer-centric" if model.observer_centric else "as labelled"
+    yield "smallest size", f"{model.smallest:.0f} pixels"
+    yield "parts", f"{parts}, of {types} types each"
+    yield "second pass", _yes_or_no(model.refiner)
+
+
+def _training_facts(record: dict[str, Any]) -> Facts:
     yield "training", "" if record else "not recorded"
     for name, value in record.items():
         yield f"  {name}", _as_text(len(value) if name == "images" else value)
+
+
+def _yes_or_no(value: object) -> str:
+    return "yes" if value else "no"
 
 
 def _as_text(value: Any) -> str:

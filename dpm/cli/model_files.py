@@ -38,5 +38,5 @@ class Output:
 
     def save(self, models: Sequence[Any]) -> None:
         for model in models:
-            model.save(self._files[model.label])
+            model.save(self._files[model.label], force=self._force)
             log.info("Wrote %s", self._files[model.label])

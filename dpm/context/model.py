@@ -1,31 +1,16 @@
 """What a model has learned from the set of classes that it was trained with."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-PATCH_CELLS = 3
-REGIONS = 4
-"""The whole image, and its top, middle and bottom thirds."""
-CLUES = 12
-"""The length of the vector that `dpm.context.rescoring.clues` gives for a detection."""
-
-
-@dataclass(frozen=True, eq=False)
-class Codebook:
-    """Turns patches of PATCH_CELLS² cells into words. A set's models all hold the same one."""
-
-    mean: np.ndarray
-    """(patch length,) float32."""
-    projection: np.ndarray
-    """(patch length, D) float32."""
-    words: np.ndarray
-    """(W, D) float32."""
-
-    @property
-    def length(self) -> int:
-        """Of an image's description."""
-        return REGIONS * self.words.size
+from dpm.context.rescoring import FEATURE_COUNT, context_features, rescore
+from dpm.context.scene import PATCH_CELLS, Codebook, describe_scene
+from dpm.features.extractor import Extractor
+from dpm.model.archive import Archive, Contents
+from dpm.model.star import Model
+from dpm.structures.detections import Detections
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,21 +20,46 @@ class Context:
     labels: tuple[str, ...]
     codebook: Codebook
     scene: np.ndarray
-    """(codebook.length + 1,): from an image's description, and a 1, to the class's presence."""
-    company: np.ndarray
-    """(K,): from the classes' best confidences to this one's presence."""
+    """(codebook.length + 1,): a linear classifier that tells from a whole image if it has one."""
+    cooccurrence: np.ndarray
+    """(K,): the weights that tell the same from the best confidence of each other class."""
     weights: np.ndarray
-    """(CLUES,): from a detection's clues to the log-odds that it is right."""
+    """(FEATURE_COUNT,): from a detection's context features to the log-odds that it is right."""
 
-    def is_sound(self, label: str, channels: int) -> bool:
-        book, patch = self.codebook, PATCH_CELLS**2 * channels
+    @property
+    def set_identity(self) -> bytes:
+        return self.codebook.words.tobytes()
+
+    def contents(self) -> Contents:
+        return Contents({"context": self.labels}, {"context": self, "codebook": self.codebook})
+
+    def fits(self, model: Model) -> bool:
+        book, patch = self.codebook, PATCH_CELLS**2 * model.extractor.channels
         shapes = [
             (book.mean, (patch,)),
             (book.projection, (patch, book.words.shape[-1])),
             (book.words, (max(len(book.words), 1), book.projection.shape[-1])),
             (self.scene, (book.length + 1,)),
-            (self.company, (len(self.labels),)),
-            (self.weights, (CLUES,)),
+            (self.cooccurrence, (len(self.labels),)),
+            (self.weights, (FEATURE_COUNT,)),
         ]
-        fits = all(array.shape == shape and np.isfinite(array).all() for array, shape in shapes)
-        return fits and label in self.labels
+        sound = all(array.shape == shape and np.isfinite(array).all() for array, shape in shapes)
+        return sound and model.label in self.labels
+
+    def rescored(
+        self,
+        found: Detections,
+        image: np.ndarray,
+        extractor: Extractor,
+        members: Mapping[str, "Context"],
+    ) -> np.ndarray:
+        scene = describe_scene(image, extractor, self.codebook)
+        confidence = found.confidence.copy()
+        for label, features in context_features(found, members, scene).items():
+            confidence[found.label == label] = rescore(features, members[label].weights)
+        return confidence
+
+
+def read_context(archive: Archive) -> Context:
+    labels = tuple(archive.header["context"])
+    return archive.build(Context, "context", labels, archive.build(Codebook, "codebook"))

@@ -1,52 +1,38 @@
-"""Rescoring a set's detections by the whole image, by each other, and by place and size."""
+"""Rescoring a set's detections by the whole image, by each other, and by their place and size."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from dpm.context.model import Context
-from dpm.context.scene import describe_scene
-from dpm.model.star import Model, log_odds, logistic
+from dpm.model.base import log_odds, logistic
 from dpm.runtime.blas import one_blas_thread
 from dpm.structures.boxes import centres, iou, sizes
 from dpm.structures.detections import Detections
 
-# Only a detection as confident as this can explain another class's away.
+FEATURE_COUNT = 12
+"""The number of context features that `context_features` gives a detection."""
+
+# Only a detection as confident as this can explain away one of another class.
 _LEAST_RIVAL = 0.1
 _RIVAL_OVERLAP = 0.5
 _RIVALS_AT_ONCE = 256
 
 
-def complete_sets(models: Sequence[Model]) -> list[dict[str, Context]]:
-    """Each class's context, for every set whose models are all here, with no namesakes."""
-    labels = [model.label for model in models]
-    sets: dict[bytes, dict[str, Context]] = {}
-    for model in models:
-        if model.context and labels.count(model.label) == 1:
-            sets.setdefault(model.context.codebook.words.tobytes(), {})[model.label] = model.context
-    return [
-        found for found in sets.values() if all(set(c.labels) == set(found) for c in found.values())
-    ]
-
-
-def with_context(
-    found: Detections, sets: list[dict[str, Context]], image: np.ndarray
-) -> Detections:
-    """The detections in the same order, with new confidences for the sets' classes."""
-    confidence = found.confidence.copy()
-    for contexts in sets:
-        scene = describe_scene(image, next(iter(contexts.values())).codebook)
-        for label, vectors in clues(found, contexts, scene).items():
-            confidence[found.label == label] = logistic(vectors @ contexts[label].weights)
-    return replace(found, confidence=confidence)
+def rescore(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Give the confidences of one class's detections, from their (n, FEATURE_COUNT) features."""
+    return logistic(features @ weights)
 
 
 @one_blas_thread()
-def clues(
-    found: Detections, contexts: dict[str, Context], scene: np.ndarray
+def context_features(
+    found: Detections, contexts: Mapping[str, Any], scene: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """For each class, a (detections, CLUES) array. The first clue is the model's own log-odds."""
+    """Give a (detections, FEATURE_COUNT) array for each class, given each class's `Context`.
+
+    The columns are the detection's own log-odds, its best rival's confidence, six terms of its
+    place and size, the scene's vote, the other classes' vote, its class's best confidence, and 1.
+    """
     labels = next(iter(contexts.values())).labels
     members = [found.label == label for label in labels]
     best = np.array([found.confidence[own].max(initial=0) for own in members])
@@ -61,7 +47,7 @@ def clues(
     result = {}
     for label, rows, top in zip(labels, members, best, strict=True):
         context = contexts[label]
-        shared = [4 * context.scene @ scene, 4 * context.company @ best, top, 1]
+        shared = [4 * context.scene @ scene, 4 * context.cooccurrence @ best, top, 1]
         result[label] = np.hstack([local[rows], np.broadcast_to(shared, (rows.sum(), len(shared)))])
     return result
 

@@ -1,33 +1,54 @@
 """A description of a whole image: VLAD (Jégou et al., CVPR 2010) over patches of our cells."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from dpm.context.model import PATCH_CELLS, REGIONS, Codebook
+from dpm.features.extractor import Extractor
 from dpm.features.geometry import CELL, Level
 from dpm.features.pyramid import at_own_size
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.runtime.blas import one_blas_thread
 
+PATCH_CELLS = 3
+REGIONS = 4
+"""An image is described whole, and by its top, middle and bottom thirds."""
 # Every image is brought to this many pixels, so that its size says nothing.
 _AREA = 400 * 300
 _SIDES = (64, 1000)
 
 
-def patches(image: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
-    """(n, patch length) patches of both cell sizes, and the third of the image that each is in."""
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """Assigns patches of PATCH_CELLS² cells to W visual words. A set's models share one."""
+
+    mean: np.ndarray
+    """(patch length,) float32: the mean patch."""
+    projection: np.ndarray
+    """(patch length, D) float32: the principal axes of the patches."""
+    words: np.ndarray
+    """(W, D) float32: the centres of the clusters of projected patches."""
+
+    @property
+    def length(self) -> int:
+        """The length of an image's description."""
+        return REGIONS * self.words.size
+
+
+def patches(image: np.ndarray, extractor: Extractor) -> tuple[np.ndarray, np.ndarray]:
+    """Give (n, patch length) patches of both cell sizes, and the third of the image of each."""
     height, width, _ = image.shape
     size = np.clip(np.array([width, height]) * (_AREA / (width * height)) ** 0.5, *_SIDES)
     resized = Image.fromarray(image).resize(size.round().astype(int).tolist(), Image.Resampling.BOX)
     found, thirds = [], []
     with borrowed_scratch() as scratch:
-        features = at_own_size(np.asarray(resized), channels, scratch)
+        features = at_own_size(np.asarray(resized), extractor, scratch)
         for cell, stride in ((CELL // 2, 2), (CELL, 1)):
-            whole = features.geometry.cells(level := Level(0, 0, cell))
-            values, rect = features.cells(level)
-            patch = (PATCH_CELLS, PATCH_CELLS, channels)
-            grid = sliding_window_view(values[whole.within(rect).slices], patch)[::stride, ::stride]
+            values = features.whole(Level(0, 0, cell))
+            patch = (PATCH_CELLS, PATCH_CELLS, extractor.channels)
+            grid = sliding_window_view(values, patch)[::stride, ::stride]
             rows, columns = grid.shape[:2]
             found.append(grid.reshape(rows * columns, -1))
             thirds.append(np.repeat(np.arange(rows) * (REGIONS - 1) // rows, columns))
@@ -35,9 +56,9 @@ def patches(image: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @one_blas_thread()
-def describe_scene(image: np.ndarray, codebook: Codebook) -> np.ndarray:
-    """(codebook.length + 1,): by region and word, how its patches differ from it; then a 1."""
-    cells, third = patches(image, len(codebook.mean) // PATCH_CELLS**2)
+def describe_scene(image: np.ndarray, extractor: Extractor, codebook: Codebook) -> np.ndarray:
+    """Sum how the patches differ from their nearest word, by region and word, and append a 1."""
+    cells, third = patches(image, extractor)
     points, words = (
         cells @ codebook.projection - codebook.mean @ codebook.projection,
         codebook.words,

@@ -1,54 +1,64 @@
-"""The `Detector`: models in, images in, detections out."""
+"""The `Detector`, which takes an image through search, suppression, rescoring and the cut."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
-from dpm.context.rescoring import complete_sets, with_context
 from dpm.detection.base import BaseDetector, Request
 from dpm.detection.exact.search import ExactSearch
 from dpm.detection.fast.search import FastSearch
 from dpm.detection.matches import Matches
+from dpm.detection.model_sets import complete_sets, rescored, with_masks
 from dpm.detection.postprocessing import VOTING_THRESHOLD, select
-from dpm.detection.scales import SizeRange
+from dpm.detection.scales import ScaleRange, SizeRange
+from dpm.detection.score_maps import ScoreMaps, score_maps
+from dpm.detection.search import Search
 from dpm.errors import DpmError
+from dpm.io.images import ImageLike, as_rgb
 from dpm.model.loading import ModelSource, load_models
 from dpm.model.star import FULL_RECALL_THRESHOLD, Model
-from dpm.segmentation.inference import cut_out_objects
+from dpm.runtime.keywords import forgiving
 from dpm.structures.detections import Detections
 
 
 class Detector(BaseDetector):
-    """Finds objects with one or more models over one shared pyramid.
+    """Finds objects with one or more models, which share one feature pyramid.
 
     Parameters
     ----------
-    models
-        A `Model`, a bundled model's name, a `.npz` or voc-release5 `.mat` file or a folder of
-        models, or a list of those. Default: all bundled models.
-    threads
-        Default: all cores.
-    fast
-        Score only the promising windows, in 8 bits. That misses a few weak detections.
-    scheduler
+    models : Model, str, path or a list of those, optional
+        A bundled model's name, a `.npz` file, a voc-release5 `.mat` file or a folder of models.
+        By default, all 20 bundled models run.
+    jobs : int, optional
+        The number of threads. By default there is one for each core.
+    fast : bool
+        Whether to score only the promising windows, in 8 bits. That misses a few weak objects.
+    scheduler : str, optional
         The address of a Dask scheduler, on whose workers `detect_each` then runs.
-    overlap
-        A detection is dropped when a better one of its model covers more than this share of
-        it. Default: each model's own.
-    min_size, max_size
+    overlap : float, optional
+        A detection is dropped when a better one of its model covers more than this share of it.
+        By default each model has its own.
+    min_size, max_size : float, optional
         The sizes of object to search for, as the square root of the box's area in pixels.
         Images are enlarged where a model needs that to see objects of `min_size`.
-    context
+    context : bool
         Whether models that were trained as a set, and are all here, rescore each other.
+
+    Examples
+    --------
+    >>> import dpm
+    >>> detector = dpm.Detector(["person", "bicycle"], min_size=100)
+    >>> [model.label for model in detector.models]
+    ['person', 'bicycle']
     """
 
     full_recall_threshold = FULL_RECALL_THRESHOLD
 
+    @forgiving
     def __init__(
         self,
         models: ModelSource | Iterable[ModelSource] | None = None,
-        threads: int | None = None,
+        jobs: int | None = None,
         fast: bool = False,
         *,
         scheduler: str | None = None,
@@ -57,15 +67,47 @@ class Detector(BaseDetector):
         max_size: float | None = None,
         context: bool = True,
     ) -> None:
-        super().__init__(threads, scheduler, overlap)
+        super().__init__(jobs, scheduler, overlap)
         self.models: tuple[Model, ...] = load_models(models)
-        self._search = (FastSearch if fast else ExactSearch)(
-            self.models, SizeRange(min_size, max_size)
-        )
+        self.fast, self.context, self._sizes = fast, context, SizeRange(min_size, max_size)
+        self._search: Search = (FastSearch if fast else ExactSearch)(self.models, self._sizes)
         self._sets = complete_sets(self.models) if context else []
         self._most_parts = max(model.part_count for model in self.models)
 
+    @property
+    def uses_context(self) -> bool:
+        """Whether any of the models rescore each other."""
+        return bool(self._sets)
+
+    def score_maps(self, image: ImageLike) -> list[ScoreMaps]:
+        """Give the maps that the exact search adds up, to study or to draw.
+
+        Parameters
+        ----------
+        image : path, PIL.Image or ndarray
+            The image, as for `detect`. The maps take about 1 kB for each pixel and model.
+
+        Returns
+        -------
+        list of ScoreMaps
+            One item for each level of the pyramid, the finest first, and model after model. Each
+            holds the `root`, `parts`, `spread` and `total` scores. A detection's `score` is a
+            value of `total`.
+
+        Examples
+        --------
+        >>> import dpm, skimage.data
+        >>> detector, image = dpm.Detector("person"), skimage.data.astronaut()[::4, ::4]
+        >>> best = max(level.total.max() for level in detector.score_maps(image))
+        >>> bool(best == detector.detect(image, threshold=-1.1).score.max())
+        True
+        """
+        pixels = as_rgb(image)
+        ranges = [(model, ScaleRange.of(model, self._sizes)) for model in self.models]
+        return [maps for pair in ranges for maps in score_maps(*pair, pixels)]
+
     def require_masks(self) -> None:
+        """Raise a `DpmError` unless every model has masks."""
         if bare := [model.label for model in self.models if not model.masks]:
             raise DpmError(
                 f"the {bare[0]!r} model has no masks; `dpm train DATASET --add-masks MODEL -o OUT` "
@@ -73,28 +115,26 @@ class Detector(BaseDetector):
             )
 
     def _detect(self, pixels: np.ndarray, threads: int, request: Request) -> Detections:
-        models, (threshold, min_confidence, masks) = self.models, request
-        lowest = [model.threshold if threshold is None else threshold for model in models]
-        # Voting, and context with it, look at weak windows whatever the caller wants to see.
-        floors = [
-            min(least, VOTING_THRESHOLD) if model.voting else least
-            for model, least in zip(models, lowest, strict=True)
-        ]
-        size = pixels.shape[1], pixels.shape[0]
+        models, size = self.models, (pixels.shape[1], pixels.shape[0])
+        floors = [self._search_threshold(model, request) for model in models]
         candidates = self._search.find(pixels, floors, threads)
         by_model = [self._detections(*pair, size) for pair in zip(models, candidates, strict=True)]
-        found, counts = Detections.joined(by_model), list(map(len, by_model))
-        shown = found.score > np.repeat(lowest, counts)
-        if shown.any():
-            found = with_context(found, self._sets, pixels)
-        least = [m.least_confidence if threshold is None else min_confidence for m in models]
-        rows = np.flatnonzero(shown & (found.confidence >= np.repeat(least, counts)))
+        owner = np.repeat(np.arange(len(models)), list(map(len, by_model)))
+        found = rescored(Detections.joined(by_model), self._sets, pixels)
+
+        shown = found.confidence >= np.take(list(map(request.least_confidence, models)), owner)
+        if request.threshold is not None:
+            shown &= found.score > request.threshold
+        rows = np.flatnonzero(shown)
         rows = rows[np.lexsort((-found.score[rows], -found.confidence[rows]))]
-        found = found[rows]
-        if not masks:
-            return found
-        owners = [models[at] for at in np.repeat(np.arange(len(models)), counts)[rows]]
-        return replace(found, cutouts=cut_out_objects(pixels, found, owners))
+        if request.masks:
+            return with_masks(found[rows], [models[at] for at in owner[rows]], pixels)
+        return found[rows]
+
+    def _search_threshold(self, model: Model, request: Request) -> float:
+        """Weak windows vote whatever the caller wants to see, so a cut changes no box."""
+        least = self._least_score(model, request)
+        return min(least, VOTING_THRESHOLD) if model.voting else least
 
     def _detections(self, model: Model, candidates: Matches, size: tuple[int, int]) -> Detections:
         overlap = model.overlap if self._overlap is None else self._overlap

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dpm.detection.scales import Scale, ScaleRange
+from dpm.features.extractor import Extractor
 from dpm.features.geometry import Geometry
 from dpm.features.pyramid import Features
 from dpm.features.scaled import ScaledImages
@@ -55,7 +56,7 @@ def tasks(
 def run_tasks(
     work: Callable[[Features, Any, Rect, Any], Iterable[Found]],
     pieces: Iterable[Task],
-    channels: int,
+    extractor: Extractor,
     threads: int,
 ) -> list[Found]:
     """All that `work` finds in each job, in the jobs' order."""
@@ -63,7 +64,7 @@ def run_tasks(
     def run(task: Task) -> list[Found]:
         images, jobs = task
         with borrowed_scratch() as scratch:
-            features = Features(images, channels, scratch)
+            features = Features(images, extractor, scratch)
             return [found for job in jobs for found in work(features, *job)]
 
     results = Workers(min(threads, _MOST_THREADS)).map(run, pieces)

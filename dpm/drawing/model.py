@@ -10,13 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from dpm.errors import DpmError
-from dpm.features.channels import typical_cell
+from dpm.features.extractor import Extractor
 from dpm.io.files import replacing
 from dpm.model.star import PART_SIZE, Component, Model
 from dpm.pose.model import PoseModel
 from dpm.runtime.terminal import printable
 
-_ORIENTATIONS = 9
 _PANELS = ("root", "parts", "deformation cost")
 _PANEL_INCHES = 2.4
 _WHITE_COST = 0.5
@@ -48,7 +47,7 @@ def _tree_figure(model: PoseModel) -> Figure:
     figure = Figure((3 * columns, 4 * -(-types // columns)), dpi=110, layout="constrained")
     figure.suptitle(printable(model.label), parse_math=False)
     typical = (
-        parts.pairs + (parts.filters.sum(axis=(2, 3)) @ typical_cell(model.channels))[..., None]
+        parts.pairs + (parts.filters.sum(axis=(2, 3)) @ model.extractor.typical_cell)[..., None]
     )
     for first in range(types):
         axes = figure.add_subplot(-(-types // columns), columns, first + 1)
@@ -58,7 +57,7 @@ def _tree_figure(model: PoseModel) -> Figure:
             places[part] = places[parent] + parts.anchors[part, kinds[part]]
         for own, place in zip(parts.filters[np.arange(count), kinds], places, strict=True):
             corner = tuple(place - PART_SIZE / 2)
-            axes.add_collection(_strokes(_edge_strengths(own), corner, cell=1))
+            axes.add_collection(_strokes(_edge_strengths(own, model.extractor), corner, cell=1))
         springs = np.stack([places[1:], places[parts.parents[1:]]], axis=1)
         axes.add_collection(LineCollection(list(springs), colors="tab:orange"))
         axes.plot(*places[parts.keypoints].T, ".", color="tab:orange")
@@ -78,7 +77,7 @@ def _star_figure(model: Model) -> Figure:
     grid = figure.subplots(len(_PANELS), len(columns), squeeze=False, width_ratios=columns)
     for number, component in enumerate(model.components):
         panels = grid[:, number]
-        _draw_component(component, *panels)
+        _draw_component(component, model.extractor, *panels)
         panels[0].set_title(f"component {number}", fontsize=9)
         for axes in panels:
             axes.set(xlim=(0, columns[number]), ylim=(rows[number], 0), xticks=[], yticks=[])
@@ -88,12 +87,17 @@ def _star_figure(model: Model) -> Figure:
     return figure
 
 
-def _draw_component(component: Component, root: Axes, parts: Axes, costs: Axes) -> None:
-    strengths = _edge_strengths(component.root)
+def _draw_component(
+    component: Component, extractor: Extractor, root: Axes, parts: Axes, costs: Axes
+) -> None:
+    strengths = _edge_strengths(component.root, extractor)
     root.add_collection(_strokes(strengths, (0, 0), cell=1))
     side = PART_SIZE / 2  # Part cells are half as large.
     for (x, y), strengths, deformation in zip(
-        component.anchors / 2, _edge_strengths(component.parts), component.deformation, strict=True
+        component.anchors / 2,
+        _edge_strengths(component.parts, extractor),
+        component.deformation,
+        strict=True,
     ):
         parts.add_collection(_strokes(strengths, (x, y), cell=0.5))
         extent = (x, x + side, y + side, y)
@@ -102,10 +106,9 @@ def _draw_component(component: Component, root: Axes, parts: Axes, costs: Axes) 
             axes.add_patch(Rectangle((x, y), side, side, fill=False, color="#ffd60a", lw=0.7))
 
 
-def _edge_strengths(weights: np.ndarray) -> np.ndarray:
-    """(..., channels) to (..., 9) in 0..1: how much each orientation is wanted, of either sign."""
-    oriented = weights[..., : 3 * _ORIENTATIONS].reshape(*weights.shape[:-1], 3, _ORIENTATIONS)
-    strengths = np.maximum(oriented, 0).sum(axis=-2)
+def _edge_strengths(weights: np.ndarray, extractor: Extractor) -> np.ndarray:
+    """Reduce (..., channels) to (..., orientations) in 0..1: how much each edge is favoured."""
+    strengths = extractor.edge_strengths(weights)
     return strengths / (strengths.max(initial=0) or 1)
 
 
@@ -113,7 +116,7 @@ def _strokes(strengths: np.ndarray, corner: tuple[float, float], cell: float) ->
     """In each cell, a line along each edge, which is across its gradient."""
     row, column, orientation = np.indices(strengths.shape).reshape(3, -1)
     centres = np.add(corner, (np.stack([column, row], axis=1) + 0.5) * cell)
-    angle = orientation * np.pi / _ORIENTATIONS
+    angle = orientation * np.pi / strengths.shape[-1]
     reach = 0.48 * cell * np.stack([-np.sin(angle), np.cos(angle)], axis=1)
     colours = np.ones((strengths.size, 4))
     colours[:, 3] = strengths.ravel() ** 1.5  # Nine faint lines would add up to a blot.

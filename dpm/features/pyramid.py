@@ -1,16 +1,15 @@
 """The feature pyramid, computed window by window as it is asked for."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpm.features.channels import blank_cell
+from dpm.features.extractor import Extractor
 from dpm.features.geometry import CELL, Geometry, Level
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.exact.toom_cook import TILE_INPUTS
-from dpm.kernels.features.colour_texture import Codes, codes, surface
-from dpm.kernels.features.hog import HOG_CHANNELS, Gradients, cell_count, gradients, hog
+from dpm.kernels.features.hog import cell_count
 from dpm.kernels.layout import fill_between
 from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import Scratch
@@ -33,19 +32,15 @@ class _Pixels(NamedTuple):
 
     octave: int
     crop: Rect
-    edges: Gradients
-    codes: Codes | None
+    prepared: Any
 
 
 class Features:
-    """The levels of one step of a pyramid, for one thread. They live in its scratch.
+    """The levels of one step of a pyramid. They live in the scratch memory of one thread."""
 
-    With more than HOG_CHANNELS `channels`, colour and texture follow HOG.
-    """
-
-    def __init__(self, images: ScaledImages, channels: int, scratch: Scratch) -> None:
+    def __init__(self, images: ScaledImages, extractor: Extractor, scratch: Scratch) -> None:
         self.images, self.geometry = images, images.geometry
-        self.channels, self.scratch = channels, scratch
+        self.extractor, self.scratch = extractor, scratch
         self.latest: dict[Level, CellMap] = {}
         """What `cells` last returned for each level."""
         self._complete: set[Level] = set()
@@ -62,29 +57,33 @@ class Features:
                 self._complete.add(level)
             values = self._compute(level, self._read(level.octave, crop), outer)
             if padded:
-                fill_between(values[None], outer, outer, inner, blank_cell(self.channels)[None])
+                fill_between(values[None], outer, outer, inner, self.extractor.padding_cell[None])
             self.latest[level] = CellMap(values, outer)
         return self.latest[level]
+
+    def whole(self, level: Level) -> np.ndarray:
+        """Give a view of all of a level's features, without padding. It may have no cells."""
+        if not (extent := self.geometry.cells(level)).area:
+            return np.empty((*np.maximum(extent.shape, 0), self.extractor.channels), np.float32)
+        values, rect = self.cells(level)
+        return values[extent.within(rect).slices]
 
     def _read(self, octave: int, crop: Rect) -> _Pixels:
         if self._pixels is None or self._pixels[:2] != (octave, crop):
             image = self.images.window(octave, crop, self.scratch)
-            coded = codes(image, self.scratch) if self.channels > HOG_CHANNELS else None
-            self._pixels = _Pixels(octave, crop, gradients(image, self.scratch), coded)
+            self._pixels = _Pixels(octave, crop, self.extractor.prepare(image, self.scratch))
         return self._pixels
 
     def _compute(self, level: Level, pixels: _Pixels, outer: Rect) -> np.ndarray:
-        values = self.scratch.array(("cells", *level[1:]), (*outer.shape, self.channels))
-        hog(pixels.edges, level.cell, values, _MARGIN, self.scratch)
-        if pixels.codes:
-            surface(pixels.codes, level.cell, values, _MARGIN)
+        values = self.scratch.array(("cells", *level[1:]), (*outer.shape, self.extractor.channels))
+        self.extractor.compute(pixels.prepared, level.cell, values, _MARGIN, self.scratch)
         return values
 
 
-def at_own_size(pixels: np.ndarray, channels: int, scratch: Scratch) -> Features:
+def at_own_size(pixels: np.ndarray, extractor: Extractor, scratch: Scratch) -> Features:
     """The features of a (height, width, 3) uint8 picture, for use at Level(0, 0, cell)."""
     images = ScaledImages(pixels, Geometry(*pixels.shape[:2]), 0, shared=False)
-    return Features(images, channels, scratch)
+    return Features(images, extractor, scratch)
 
 
 @lru_cache(maxsize=2048)

@@ -1,30 +1,38 @@
-"""What all our model files are: a `.npz` of plain arrays, with a JSON header.
+"""The container of every model file: a `.npz` archive of plain arrays, with a JSON header.
 
 Each dataclass of arrays is a group, whose field F is stored as "GROUP.F". See docs/models.md.
 """
 
 import json
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from importlib import resources
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from dpm.errors import DpmError
-from dpm.io.files import replacing
+from dpm.io import outputs
+from dpm.model.migration import FORMAT_VERSION, migrate
 
-FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 128 << 20
 
 Group = TypeVar("Group")
 
 
+class Contents(NamedTuple):
+    """What goes into a model file."""
+
+    header: dict[str, Any]
+    """JSON values."""
+    groups: dict[Any, Any]
+    """Dataclasses of arrays, by the name of their group."""
+
+
 class Archive:
-    """A model file, read whole."""
+    """A model file, read whole and brought up to the current format."""
 
     def __init__(self, path: Path) -> None:
         with zipfile.ZipFile(path) as archive:
@@ -33,29 +41,28 @@ class Archive:
         with np.load(path, allow_pickle=False) as stored:
             self._arrays = dict(stored)
         self.header: dict[str, Any] = json.loads(self._arrays["header"].item())
+        migrate(self.header, self._arrays)
         if self.header["format"] != FORMAT_VERSION:
             raise DpmError(
                 f"{path}: has model format {self.header['format']!r}, and this dpm reads "
-                f"{FORMAT_VERSION}; upgrade dpm"
+                f"up to {FORMAT_VERSION}; upgrade dpm"
             )
 
-    @property
-    def is_pose(self) -> bool:
-        return "keypoints" in self.header
-
-    def build(self, kind: type[Group], group: object, *first: Any) -> Group:
-        """The dataclass whose arrays are that group, after its `first` other fields."""
-        return kind(*first, *(self._arrays[f"{group}.{name}"] for name in _array_names(kind)))
+    def build(self, kind: type[Group], group: object, *first: Any, **last: Any) -> Group:
+        """Make a dataclass from a group's arrays, and from its other fields, `first` and `last`."""
+        arrays = (self._arrays[f"{group}.{name}"] for name in _array_names(kind))
+        return kind(*first, *arrays, **last)
 
 
-def write_archive(path: Path, header: Mapping[str, Any], groups: Mapping[Any, Any]) -> None:
-    text = json.dumps({"format": FORMAT_VERSION, **header})
+def write_archive(path: Path, contents: Contents, force: bool) -> None:
+    text = json.dumps({"format": FORMAT_VERSION, **contents.header})
     arrays = {
         f"{group}.{name}": getattr(owner, name)
-        for group, owner in groups.items()
+        for group, owner in contents.groups.items()
         for name in _array_names(type(owner))
     }
-    with replacing(path) as draft, draft.open("wb") as file:
+    kind = outputs.POSE_MODEL if "keypoints" in contents.header else outputs.MODEL
+    with outputs.writing(path, kind, force) as draft, draft.open("wb") as file:
         np.savez_compressed(file, header=np.array(text.encode()), **arrays)
 
 
@@ -72,10 +79,6 @@ def reading_model(path: Path) -> Iterator[None]:
         # Damage surfaces from SciPy, NumPy and zipfile as errors of a dozen unrelated types.
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())
         raise DpmError(f"{path}: not a usable model: {cause}") from error
-
-
-def bundled_folder() -> Path:
-    return Path(str(resources.files("dpm_models")))
 
 
 def _array_names(kind: type) -> list[str]:

@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 
+# No trained weight comes near this, and no sum of such weights overflows.
+_LARGEST = 1e4
+
 
 def require(condition: Any, what: str) -> None:
     if not condition:
@@ -11,17 +14,18 @@ def require(condition: Any, what: str) -> None:
 
 
 def conform(owner: object, **forms: tuple[tuple[int, ...], type]) -> None:
-    """Require each named array of a frozen dataclass to be finite and of a shape, and cast it."""
+    """Require each named array of a frozen dataclass to have its shape, and cast it to its type."""
     for name, (shape, dtype) in forms.items():
         array = getattr(owner, name)
-        require(array.shape == shape and np.isfinite(array).all(), name)
+        require(array.shape == shape and (abs(array) <= _LARGEST).all(), name)
         object.__setattr__(owner, name, np.ascontiguousarray(array, dtype))
 
 
-def require_settings(model: Any) -> None:
-    """Check the fields that every kind of model has."""
-    require(isinstance(model.label, str) and model.label, "label")
-    require(len(model.calibration) == 2, "calibration")
-    require(np.isfinite([model.threshold, *model.calibration]).all(), "threshold or calibration")
-    require(0 <= model.overlap <= 1, "overlap")
-    require(isinstance(model.training, dict), "record of training")
+def require_weights(filters: np.ndarray) -> None:
+    """A filter's weights are under 1 as a rule. Far larger ones give nothing but junk."""
+    require((abs(filters) <= 100).all(), "filters: their weights are huge")
+
+
+def require_springs(costs: np.ndarray) -> None:
+    """Require that (..., 4) springs pull their parts towards the anchor, and do not push."""
+    require((costs[..., ::2] >= 0).all(), "springs: their costs are negative")

@@ -1,22 +1,9 @@
-"""Left-right mirroring of features, filters and components."""
+"""Left-right mirroring of components."""
 
 import numpy as np
 
+from dpm.features.extractor import Extractor
 from dpm.model.star import PART_SIZE, Component
-
-_SIGNED = [(9 - k) % 18 for k in range(18)]
-_UNSIGNED = [18 + -k % 9 for k in range(9)]
-_HOG = [*_SIGNED, *_UNSIGNED, 29, 30, 27, 28]
-
-
-def mirror_order(channels: int) -> np.ndarray:
-    """The channel that each one comes from. Those after HOG's have no direction."""
-    return np.array([*_HOG, *range(len(_HOG), channels)])
-
-
-def mirror_cells(cells: np.ndarray) -> np.ndarray:
-    """Mirror (..., columns, channels)."""
-    return cells[..., ::-1, :].take(mirror_order(cells.shape[-1]), axis=-1)
 
 
 def mirror_regression(inputs: int) -> tuple[np.ndarray, np.ndarray]:
@@ -25,12 +12,12 @@ def mirror_regression(inputs: int) -> tuple[np.ndarray, np.ndarray]:
     return signs, np.eye(4)[[2, 1, 0, 3]] * [-1, 1, -1, 1]
 
 
-def mirror_component(component: Component) -> Component:
+def mirror_component(component: Component, extractor: Extractor) -> Component:
     x, y = component.anchors.T
     signs, sides = mirror_regression(component.box_regression.shape[1])
     return Component(
-        root=mirror_cells(component.root),
-        parts=mirror_cells(component.parts),
+        root=extractor.mirrored(component.root),
+        parts=extractor.mirrored(component.parts),
         anchors=np.column_stack([2 * component.root.shape[1] - PART_SIZE - x, y]),
         deformation=component.deformation * [1, -1, 1, 1],
         bias=component.bias,

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from dpm.errors import DpmError
+from dpm.features.extractor import HOG
 from dpm.features.geometry import CELL
 from dpm.model.archive import MAX_MODEL_BYTES
-from dpm.model.mirror import mirror_cells
+from dpm.model.base import logistic
 from dpm.model.star import PART_SIZE, Component, Model
 
 _HEADER_BYTES = 128
 _COMPRESSED = 15
+# These models carry no calibration. This one is typical, as is a cut at a score of −0.3.
+_CALIBRATION, _THRESHOLD = (4.0, 2.0), -0.3
 
 
 def read_release5(path: Path) -> Model:
@@ -39,6 +42,8 @@ def read_release5(path: Path) -> Model:
             for index, rule in enumerate(rules)
         ),
         extra_octave=bool(model.features.extra_octave),
+        calibration=_CALIBRATION,
+        min_confidence=float(logistic(_CALIBRATION[0] * _THRESHOLD + _CALIBRATION[1])),
         training={"source": "voc-release5"},
     )
 
@@ -88,7 +93,7 @@ def _filter(model: Any, symbol: int) -> tuple[np.ndarray, np.ndarray]:
     weights = _block(model, stored).reshape((*stored.size, -1), order="F").astype(np.float32)
     deformation = getattr(rule, "def")
     costs = _block(model, deformation) * (1, -1 if deformation.flip else 1, 1, 1)
-    return mirror_cells(weights) if stored.flip else weights, costs
+    return HOG.mirrored(weights) if stored.flip else weights, costs
 
 
 def _block(model: Any, owner: Any) -> np.ndarray:

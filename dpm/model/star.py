@@ -1,16 +1,15 @@
 """A mixture of star models: the thing that is trained, saved and searched for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from dpm.context.model import Context
-from dpm.model.checks import conform, require, require_settings
-from dpm.segmentation.model import Masks
+from dpm.features.extractor import HOG, Extractor, extractor_named
+from dpm.model.archive import Archive, Contents
+from dpm.model.base import BaseModel
+from dpm.model.checks import conform, require, require_springs, require_weights
+from dpm.model.plugins import Rescorer, Segmenter, hook
 
 PART_SIZE = 6
 """Parts are this many cells square."""
@@ -21,8 +20,6 @@ MAX_ROOT_CELLS = 64
 MAX_UPSAMPLE = 8
 MAX_FILTERS = 1024
 """Roots and parts of all components together. voc-release5 has 54."""
-CHANNEL_COUNTS = (32, 48)
-"""HOG alone, or with colour and texture."""
 FULL_RECALL_THRESHOLD = -1.1
 """Scores below this add no recall, so evaluation stops here."""
 
@@ -48,7 +45,6 @@ class Component:
         # Kernels trust these shapes, so no component exists without them.
         (rows, columns, channels), parts = self.root.shape, len(self.parts)
         require(0 < min(rows, columns) <= max(rows, columns) <= MAX_ROOT_CELLS, "root size")
-        require(channels in CHANNEL_COUNTS, "number of channels")
         conform(
             self,
             root=((rows, columns, channels), np.float32),
@@ -59,83 +55,88 @@ class Component:
             box_regression=((4, 2 * parts + 3), np.float64),
         )
         require(((self.anchors >= 0) & (self.anchors <= (2 * columns, 2 * rows))).all(), "anchors")
+        require_weights(self.root)
+        require_weights(self.parts)
+        require_springs(self.deformation)
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """A detector for one class. Mirrored components are stored in full, each after its twin."""
+class Model(BaseModel):
+    """A deformable part model of one class: a mixture of stars.
 
-    label: str
+    `dpm.train` and `dpm.load_model` make one, and a `dpm.Detector` runs it.
+
+    Attributes
+    ----------
+    label : str
+        The name of the class.
+    components : tuple of Component
+        The views of the object, each with a `root` filter, `parts`, their `anchors` and their
+        `deformation` costs. A mirror image is stored in full, after its twin.
+    min_confidence : float
+        By default, a detection is shown if its confidence reaches this.
+    training : dict
+        How the model was made, and its accuracy on held-out images.
+
+    Examples
+    --------
+    >>> import dpm
+    >>> model = dpm.load_model("bicycle")
+    >>> model.label, model.components[0].parts.shape
+    ('bicycle', (8, 6, 6, 48))
+    """
+
+    SETTINGS = (*BaseModel.SETTINGS, "upsample", "extra_octave", "voting")
+
     components: tuple[Component, ...]
-    threshold: float = -0.3
-    """The operating point: the lowest score reported unless the caller asks otherwise."""
-    overlap: float = 0.5
-    """A detection is dropped when a better one covers more than this share of it."""
-    calibration: tuple[float, float] = (4.0, 2.0)
-    """Slope and intercept of the logistic function from evidence to confidence."""
+    extractor: Extractor = HOG
     upsample: int = 1
     """Images are enlarged by this power of two first, to find small objects."""
     extra_octave: bool = False
     """Whether the search starts an octave finer, with roots on 4-pixel cells."""
     voting: bool = False
     """Whether windows vote for a detection's box and confidence. voc-release5's do not."""
-    context: Context | None = None
-    """Applies when the whole set of models that this one was trained in runs together."""
-    masks: Masks | None = None
-    training: dict[str, Any] = field(default_factory=dict)
-    """How the model was made, as JSON values. "images" holds its `Sample.fingerprint`s."""
+    context: Rescorer | None = None
+    """It applies when the whole set of models that this one was trained in runs together."""
+    masks: Segmenter | None = None
 
     def __post_init__(self) -> None:
-        require_settings(self)
+        super().__post_init__()
         require(len({component.parts.shape for component in self.components}) == 1, "components")
-        filters = sum(1 + len(component.parts) for component in self.components)
-        require(filters <= MAX_FILTERS, "number of filters")
+        require(self.components[0].root.shape[2] == self.extractor.channels, "number of channels")
+        require(len(self.components) * (1 + self.part_count) <= MAX_FILTERS, "number of filters")
         require(self.upsample in (1, 2, 4, MAX_UPSAMPLE), "upsampling")
         require(isinstance(self.extra_octave, bool), "extra octave")
-        require(not self.context or self.context.is_sound(self.label, self.channels), "context")
-        require(
-            not self.masks or self.masks.parts.shape[:2] == (len(self.components), self.part_count),
-            "masks",
-        )
+        require(not self.context or self.context.fits(self), "context")
+        require(not self.masks or self.masks.fits(self), "masks")
 
     def __repr__(self) -> str:
         return f"<Model {self.label!r}, {len(self.components)} components>"
 
     @property
-    def least_confidence(self) -> float:
-        """The operating point's other half: votes and context can undo a fair score."""
-        return 0.4 if self.voting else 0.0
-
-    @property
-    def channels(self) -> int:
-        return self.components[0].root.shape[2]
-
-    @property
     def part_count(self) -> int:
-        """Of each component."""
+        """The number of parts in each component."""
         return len(self.components[0].parts)
 
     @cached_property
     def root_extents(self) -> np.ndarray:
-        """(components, 2): each root's columns and rows."""
+        """(components, 2): the columns and rows of each root filter."""
         return np.array([component.root.shape[1::-1] for component in self.components])
 
     @property
     def padding(self) -> tuple[int, int]:
-        """Rows and columns of cells by which a window may overhang the image."""
+        """The rows and columns of cells by which a window may overhang the image."""
         columns, rows = self.root_extents.max(axis=0).tolist()
         return rows, columns
 
-    def confidence(self, evidence: np.ndarray) -> np.ndarray:
-        """The chance that a detection is right. Without voting, its evidence is its score."""
-        slope, intercept = self.calibration
-        return logistic(slope * evidence + intercept)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write one `.npz` file. An existing file is replaced whole or not at all."""
-        from dpm.model.npz import write_model
-
-        write_model(self, Path(path))
+    def _contents(self) -> Contents:
+        header = {"components": len(self.components), "features": self.extractor.name}
+        contents = Contents(header, dict(enumerate(self.components)))
+        for attachment in filter(None, (self.context, self.masks)):
+            more = attachment.contents()
+            contents.header.update(more.header)
+            contents.groups.update(more.groups)
+        return contents
 
     def _repr_png_(self) -> bytes:
         from dpm.drawing.model import model_png
@@ -143,10 +144,12 @@ class Model:
         return model_png(self)
 
 
-def logistic(odds: np.ndarray) -> np.ndarray:
-    """From log-odds to a probability."""
-    return 0.5 + 0.5 * np.tanh(odds / 2)
-
-
-def log_odds(probability: np.ndarray) -> np.ndarray:
-    return 2 * np.arctanh(np.clip(2 * probability - 1, 1e-12 - 1, 1 - 1e-12))
+def read_star_model(archive: Archive) -> Model:
+    header = archive.header
+    return Model(
+        components=tuple(archive.build(Component, at) for at in range(header["components"])),
+        extractor=extractor_named(header["features"]),
+        context=hook("read context")(archive) if header.get("context") else None,
+        masks=hook("read masks")(archive) if header.get("masks") else None,
+        **{name: header[name] for name in Model.SETTINGS},
+    )

@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -46,11 +45,11 @@ class PoseDetector(BaseDetector):
         self.models = (self.model,)
         self._search = PoseSearch(self.model, SizeRange(min_size, max_size))
 
-    def detect_frames(
-        self, frames: Iterable[ImageLike], threshold: float | None = None, **options: Any
+    def _detect_frames(
+        self, frames: Iterable[ImageLike], request: Request
     ) -> Generator[Detections, None, None]:
         """Search a video's frames, and link each object's poses from one to the next."""
-        search = partial(self._search_frame, self._request(threshold, **options))
+        search = partial(self._search_frame, request)
         with closing(self.workers.map(search, frames)) as searched:
             for found, keypoints in linked(searched):
                 yield self._with_keypoints(found, keypoints)
@@ -67,17 +66,21 @@ class PoseDetector(BaseDetector):
     ) -> tuple[Detections, list[Choices]]:
         """The detections, still without keypoints, and `count` choices for each of those."""
         model, size = self.model, (pixels.shape[1], pixels.shape[0])
-        threshold = model.threshold if request.threshold is None else request.threshold
+        threshold = self._least_score(model, request)
         poses, variants = self._search.find(pixels, threshold, threads)
         rows = poses.leaders(size, model.overlap if self._overlap is None else self._overlap)
-        best = poses.take(rows[model.confidence(poses.score[rows]) >= request.min_confidence])
+        best = poses.take(
+            rows[model.confidence(poses.score[rows]) >= request.least_confidence(model)]
+        )
         objects = [
             choices(best.take(at), variants, model.parts.keypoints, count)
             for at in range(len(best.score))
         ]
         if model.refiner:
             for each in objects:
-                each.points[:, 0, :2] = refined(model.refiner, pixels, each.points[:, 0, :2])
+                each.points[:, 0, :2] = refined(
+                    model.refiner, model.extractor, pixels, each.points[:, 0, :2]
+                )
         reach = best.cell_size[:, None, None] * PART_SIZE / 2
         parts = np.concatenate([best.points - reach, best.points + reach], axis=2)
         score, label = best.score.astype(np.float64), np.full(len(objects), model.label)

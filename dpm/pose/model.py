@@ -1,14 +1,14 @@
 """A flexible mixture of parts (Yang and Ramanan, CVPR 2011): a tree whose parts have types."""
 
-from dataclasses import dataclass, field
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from dpm.model.checks import conform, require, require_settings
-from dpm.model.star import CHANNEL_COUNTS, PART_SIZE, logistic
+from dpm.features.extractor import HOG_WITH_COLOUR, Extractor
+from dpm.model.archive import Contents
+from dpm.model.base import BaseModel
+from dpm.model.checks import conform, require, require_springs, require_weights
+from dpm.model.star import PART_SIZE
 from dpm.structures.skeleton import Skeleton
 
 POSE_CELL = 4
@@ -35,12 +35,12 @@ class Parts:
     """(P, T, T) float32: the score of a part's type with its parent's. The root's is [0, t, 0]."""
     keypoints: np.ndarray
     """(K,) int: the part that stands for each keypoint. The others lie between those."""
+    extractor: Extractor = HOG_WITH_COLOUR
 
     def __post_init__(self) -> None:
         # Kernels trust these shapes, so no parts exist without them.
-        parts, types, _, _, channels = self.filters.shape
+        (parts, types), channels = self.filters.shape[:2], self.extractor.channels
         require(0 < parts <= MAX_PARTS and 0 < types <= MAX_TYPES, "number of parts or types")
-        require(channels in CHANNEL_COUNTS, "number of channels")
         conform(
             self,
             parents=((parts,), np.int64),
@@ -53,6 +53,8 @@ class Parts:
         require(all(0 <= self.parents[at] < at for at in range(1, parts)), "tree")
         require(abs(self.anchors).max() <= MAX_ANCHOR, "anchors")
         require(np.isin(self.keypoints, range(parts)).all(), "keypoints")
+        require_weights(self.filters)
+        require_springs(self.springs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,7 @@ class Refiner:
 
     def __post_init__(self) -> None:
         stages, points, length, _ = self.local.shape
-        require((length - 1) / PATCH_CELLS**2 in CHANNEL_COUNTS and stages <= 16, "refiner")
+        require(stages <= 16, "refiner")
         conform(
             self,
             shape=((points, 2), np.float64),
@@ -82,10 +84,11 @@ class Refiner:
 
 
 @dataclass(frozen=True, eq=False)
-class PoseModel:
+class PoseModel(BaseModel):
     """A keypoint detector for one class."""
 
-    label: str
+    SETTINGS = (*BaseModel.SETTINGS, "size", "smallest", "observer_centric")
+
     skeleton: Skeleton
     """Its edges are the lines that are drawn."""
     parts: Parts
@@ -93,36 +96,32 @@ class PoseModel:
     """The square root of a typical object's area, in cells."""
     smallest: float
     """The same in pixels, for the smallest objects that are searched for by default."""
-    threshold: float = -0.5
-    overlap: float = 0.5
-    calibration: tuple[float, float] = (4.0, 2.0)
-    """These three are as in `dpm.Model`."""
     observer_centric: bool = False
     """Whether left and right are always those of a person who faces the camera."""
     refiner: Refiner | None = None
-    training: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         count = len(self.parts.keypoints)
-        require_settings(self)
+        super().__post_init__()
         require(len(self.skeleton.names) == count, "keypoint names")
         require(all(0 <= a < count and 0 <= b < count for a, b in self.skeleton.edges), "skeleton")
         require(1 <= self.size <= 1000 and self.size / 2 <= self.smallest < np.inf, "size")
-        require(not self.refiner or len(self.refiner.shape) == count, "refiner")
+        patches = count, PATCH_CELLS**2 * self.extractor.channels + 1
+        require(not self.refiner or self.refiner.local.shape[1:3] == patches, "refiner")
 
     def __repr__(self) -> str:
         return f"<PoseModel {self.label!r}, {len(self.skeleton.names)} keypoints>"
 
     @property
-    def channels(self) -> int:
-        return self.parts.filters.shape[-1]
+    def extractor(self) -> Extractor:
+        return self.parts.extractor
 
-    def confidence(self, score: np.ndarray) -> np.ndarray:
-        slope, intercept = self.calibration
-        return logistic(slope * score + intercept)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write one `.npz` file. An existing file is replaced whole or not at all."""
-        from dpm.pose.npz import write_pose_model
-
-        write_pose_model(self, Path(path))
+    def _contents(self) -> Contents:
+        header = {
+            "keypoints": self.skeleton.names,
+            "edges": self.skeleton.edges,
+            "features": self.extractor.name,
+            "refiner": bool(self.refiner),
+        }
+        groups = {"parts": self.parts, "refiner": self.refiner}
+        return Contents(header, {name: group for name, group in groups.items() if group})

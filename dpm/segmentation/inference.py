@@ -1,15 +1,13 @@
 """From detections to their pixels: the placed masks, refined by the picture's colours and edges."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 from PIL import Image
 
-from dpm.model.star import Model, logistic
-from dpm.segmentation.model import with_margin
+from dpm.model.base import logistic
 from dpm.structures.boxes import clipped
-from dpm.structures.detections import Detections
 from dpm.structures.masks import Cutout
 
 # Whatever its size, an object is worked on in about this many pixels.
@@ -21,28 +19,20 @@ _ROUNDS, _SWEEPS = 2, 10
 _COLOUR_WEIGHT, _STIFFNESS, _BIAS = 1.3, 8.0, 0.4
 
 
-def cut_out_objects(pixels: np.ndarray, found: Detections, models: Sequence[Model]) -> np.ndarray:
-    """(n,) of `Cutout`, given each detection's model. A pixel goes to the first that wants it."""
-    picture, free = Image.fromarray(pixels), np.ones(pixels.shape[:2], bool)
-    cutouts = np.empty(len(found), object)
-    for row, model in enumerate(models):
-        assert model.masks
-        box, parts = found.xyxy[row], found.parts[row, : model.part_count]
-        x1, y1, x2, y2 = clipped(with_margin(box), *picture.size)
-        left, top, right, bottom = frame = int(x1), int(y1), math.ceil(x2), math.ceil(y2)
-        size = np.array([right - left, bottom - top])
-        columns, rows = np.ceil(size * min((_PIXELS / size.prod()) ** 0.5, 1)).astype(int).tolist()
-        x = left + (np.arange(columns) + 0.5) * size[0] / columns
-        y = top + (np.arange(rows) + 0.5) * size[1] / rows
-        colours = np.asarray(picture.resize((columns, rows), Image.Resampling.BOX, frame))
-        odds = refine(model.masks.log_odds(found.component[row], box, parts, x, y), colours)
+def cut_out(picture: Image.Image, region: np.ndarray, prior: Callable) -> Cutout:
+    """Find an object's pixels within a box. `prior` gives the log-odds on a grid of x and y."""
+    x1, y1, x2, y2 = clipped(region, *picture.size)
+    left, top, right, bottom = frame = int(x1), int(y1), math.ceil(x2), math.ceil(y2)
+    size = np.array([right - left, bottom - top])
+    columns, rows = np.ceil(size * min((_PIXELS / size.prod()) ** 0.5, 1)).astype(int).tolist()
+    x = left + (np.arange(columns) + 0.5) * size[0] / columns
+    y = top + (np.arange(rows) + 0.5) * size[1] / rows
+    colours = np.asarray(picture.resize((columns, rows), Image.Resampling.BOX, frame))
+    odds = refine(prior(x, y), colours)
 
-        levels = Image.fromarray((128 + 32 * odds).clip(0, 255).astype(np.uint8))
-        mask = np.asarray(levels.resize(size.tolist(), Image.Resampling.BILINEAR)) >= 128
-        mask &= free[top:bottom, left:right]
-        free[top:bottom, left:right] ^= mask
-        cutouts[row] = Cutout.of(mask, left, top)
-    return cutouts
+    levels = Image.fromarray((128 + 32 * odds).clip(0, 255).astype(np.uint8))
+    mask = np.asarray(levels.resize(size.tolist(), Image.Resampling.BILINEAR)) >= 128
+    return Cutout(left, top, mask)
 
 
 def refine(prior: np.ndarray, colours: np.ndarray) -> np.ndarray:

@@ -1,10 +1,17 @@
 """What a model knows of which pixels are its object."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from PIL import Image
 
+from dpm.model.archive import Archive, Contents
 from dpm.model.checks import conform, require
+from dpm.model.star import Model
+from dpm.segmentation.inference import cut_out
+from dpm.structures.detections import Detection
+from dpm.structures.masks import Cutout
 
 ROOT_KNOTS = 12
 PART_KNOTS = 4
@@ -30,6 +37,17 @@ class Masks:
             parts=((components, parts, PART_KNOTS, PART_KNOTS), np.float32),
         )
 
+    def contents(self) -> Contents:
+        return Contents({"masks": True}, {"masks": self})
+
+    def fits(self, model: Model) -> bool:
+        return self.parts.shape[:2] == (len(model.components), model.part_count)
+
+    def cut_out(self, picture: Image.Image, detection: Detection) -> Cutout:
+        box, parts = np.array(detection.box), np.reshape(detection.parts, (-1, 4))
+        prior = partial(self.log_odds, detection.component, box, parts)
+        return cut_out(picture, with_margin(box), prior)
+
     def log_odds(
         self, component: int, box: np.ndarray, parts: np.ndarray, x: np.ndarray, y: np.ndarray
     ) -> np.ndarray:
@@ -38,6 +56,10 @@ class Masks:
         total = down[0] @ self.roots[component] @ across[0].T
         down, across = knot_weights(parts, x, y, PART_KNOTS)
         return total + (down @ self.parts[component] @ across.swapaxes(1, 2)).sum(axis=0)
+
+
+def read_masks(archive: Archive) -> Masks:
+    return archive.build(Masks, "masks")
 
 
 def with_margin(box: np.ndarray) -> np.ndarray:

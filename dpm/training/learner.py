@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from dpm.kernels.svm import CELL_SCALE
-from dpm.model.npz import read_model
+from dpm.model.loading import load_model
 from dpm.model.star import Model
 from dpm.training.initialisation.design import Design
 from dpm.training.initialisation.parts import with_parts
@@ -50,7 +50,7 @@ class Learner:
             if len(rows):
                 root = self.encoding.views[view].root
                 cells = self.cache.cells[rows, : root.size].reshape(-1, *root.shape)
-                cells = face_one_way(cells, rng) if self._mirror else cells
+                cells = face_one_way(cells, self.model.extractor, rng) if self._mirror else cells
                 self.cache.cells[rows, : root.size] = cells.reshape(len(rows), -1)
                 weights[view, : root.size] = cells.mean(axis=0).ravel() / CELL_SCALE
         self.model = self.encoding.decode(self.model, list(weights))
@@ -108,7 +108,7 @@ class Learner:
         self.cache.save(folder / f"{name}.examples")
 
     def load(self, folder: Path, name: str) -> None:
-        self._start_from(read_model(folder / f"{name}.model"))
+        self._start_from(load_model(folder / f"{name}.model"))
         self.cache.load(folder / f"{name}.examples")
 
     def _by_view(self, rows: np.ndarray) -> Iterator[np.ndarray]:

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any, overload
 
 from dpm.errors import DpmError
+from dpm.features.extractor import HOG, HOG_WITH_COLOUR
 from dpm.io.datasets.dataset import Dataset
-from dpm.kernels.features.colour_texture import ALL_CHANNELS
-from dpm.kernels.features.hog import HOG_CHANNELS
+from dpm.model.plugins import hook
 from dpm.model.star import Model
 from dpm.runtime.blas import one_blas_thread
 from dpm.runtime.parallel import Workers
-from dpm.segmentation.training import with_masks
 from dpm.training.budget import example_budgets, pixel_budget
 from dpm.training.checkpoint import Checkpoint, run_identity
 from dpm.training.images import TrainingImage, background_samples, prepare_images
@@ -83,7 +82,7 @@ def train(
             learner.note(c=learner.design.cost, **record)
             models.append(learner.model)
         del learners, learner  # Their memory goes to the next set.
-    models = with_masks(models, dataset, workers)
+    models = hook("learn masks")(models, dataset, workers)
     if save:
         save(models)
     for progress in saved:
@@ -93,7 +92,7 @@ def train(
 
 def _learner(label: str, images: list[TrainingImage], settings: Settings, budget: float) -> Learner:
     plan = design([image.positives(label) for image in images], settings)
-    channels = ALL_CHANNELS if settings.colour else HOG_CHANNELS
+    extractor = HOG_WITH_COLOUR if settings.colour else HOG
     return Learner(
-        blank_model(label, plan, channels, settings.mirror), plan, settings.mirror, budget
+        blank_model(label, plan, extractor, settings.mirror), plan, settings.mirror, budget
     )

@@ -67,7 +67,7 @@ def test_a_rotated_photo_is_reported_and_drawn_upright():
 
 
 def test_min_confidence_reaches_below_the_default_threshold(model):
-    replace(model, threshold=100).save("square.npz")
+    replace(model, min_confidence=1).save("square.npz")
     everything = lines("photos/1.png", "--threshold", "-1.1")[0]["detections"]
     (line,) = lines("photos/1.png", "--min-confidence", str(everything[0]["confidence"]))
     assert 0 < len(line["detections"]) < len(everything)
@@ -202,7 +202,7 @@ def test_a_cluster_finds_the_same_though_a_worker_dies(model, tmp_path, monkeypa
 
 def test_show_gives_facts_and_a_picture():
     facts = [line.split() for line in run("show", "square.npz", "-o", "a.png").stdout.splitlines()]
-    assert ["default", "threshold", "-0.8"] in facts
+    assert ["default", "confidence", "23%", "or", "more"] in facts
     assert ["images", "57"] in facts
     assert Image.open("a.png").format == "PNG"
 

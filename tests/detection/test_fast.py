@@ -15,7 +15,7 @@ from dpm.detection.exact.search import ExactSearch
 from dpm.detection.fast import matcher as byte_matcher
 from dpm.detection.fast.search import FastSearch
 from dpm.detection.scales import SizeRange
-from dpm.features.channels import blank_cell, ranges
+from dpm.features.extractor import HOG_WITH_COLOUR as COLOUR
 from dpm.kernels.jit import kernel
 from dpm.kernels.quantised import correlation as quantised
 from dpm.kernels.quantised.best_first import Effort
@@ -40,7 +40,9 @@ def by_window(matches):
 
 
 def tile(cells, weights, y, x):
-    coding = quantised.Coding(blank_cell(cells.shape[2]), quantised.LEVELS / ranges(cells.shape[2]))
+    coding = quantised.Coding(
+        COLOUR.padding_cell[: cells.shape[2]], quantised.LEVELS / COLOUR.ranges[: cells.shape[2]]
+    )
     whole, out = Rect(0, len(cells), 0, cells.shape[1]), np.zeros((1, 8, 8), np.float32)
     level = quantised.quantise_cells(cells, whole, whole, coding, Scratch(), "cells")
     respond(level, quantised.quantise_filters([weights], coding), 0, y, x, out, 0, 0, 0)
@@ -49,9 +51,11 @@ def tile(cells, weights, y, x):
 
 @given(generators, st.sampled_from([32, 48]), st.integers(-25, 20), st.integers(-25, 20))
 def test_a_tile_of_responses_anywhere(rng, channels, y, x):
-    cells = (rng.random((*rng.integers(1, 18, 2), channels)) * ranges(channels).clip(0)).astype("f")
+    cells = (
+        rng.random((*rng.integers(1, 18, 2), channels)) * COLOUR.ranges[:channels].clip(0)
+    ).astype("f")
     weights = rng.normal(0, 0.02, (*rng.integers(1, 14, 2), channels)).astype(np.float32)
-    padded = np.tile(blank_cell(channels), (90, 90, 1))
+    padded = np.tile(COLOUR.padding_cell[:channels], (90, 90, 1))
     padded[30 : 30 + len(cells), 30 : 30 + cells.shape[1]] = cells
     expected = naive.correlate(padded[30 + y : 50 + y, 30 + x : 50 + x], weights)[:8, :8]
     np.testing.assert_allclose(tile(cells, weights, y, x), expected, atol=0.03)
@@ -59,8 +63,8 @@ def test_a_tile_of_responses_anywhere(rng, channels, y, x):
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_worst_case_does_not_overflow(sign):
-    cells = np.tile(ranges(48).clip(0), (20, 20, 1))
-    weights = np.tile(sign / ranges(48), (6, 6, 1))
+    cells = np.tile(COLOUR.ranges.clip(0), (20, 20, 1))
+    weights = np.tile(sign / COLOUR.ranges, (6, 6, 1))
     np.testing.assert_allclose(tile(cells, weights, 0, 0), sign * 36 * 47, rtol=0.1)
 
 

@@ -9,6 +9,7 @@ import dpm
 from dpm.detection.exact.search import ExactSearch
 from dpm.detection.postprocessing import survivors
 from dpm.detection.scales import SizeRange
+from dpm.features.extractor import HOG
 from dpm.features.geometry import Geometry, Level
 from dpm.features.pyramid import Features
 from dpm.features.scaled import ScaledImages
@@ -86,7 +87,7 @@ def test_stages(shared):
     stages = np.load(shared / "reference" / "000004_stages.npz")
     image, scratch = read_image(shared / "reference" / "000004.png"), Scratch()
     geometry = Geometry(*image.shape[:2])
-    features = Features(ScaledImages(image, geometry, 0, shared=False), 32, scratch)
+    features = Features(ScaledImages(image, geometry, 0, shared=False), HOG, scratch)
     for cell in (4, 8):
         whole = geometry.cells(level := Level(0, 0, cell))
         values, rect = features.cells(level, whole)

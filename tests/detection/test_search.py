@@ -84,18 +84,20 @@ def test_threads_can_share_a_detector(rng, fast):
 
 
 def test_namesakes_keep_their_own_operating_points(rng):
-    doubtful = random_model(rng, threshold=-1, calibration=(1, -9))
-    voting = replace(doubtful, voting=True)
+    generous = random_model(rng, voting=True, calibration=(1, 0), min_confidence=0.2)
+    strict = replace(generous, min_confidence=1)
     image = random_image(rng, 90, 120)
-    assert not len(dpm.Detector(voting).detect(image))
-    assert_same(
-        dpm.Detector(doubtful).detect(image), dpm.Detector([doubtful, voting]).detect(image)
-    )
+    found = dpm.Detector(generous).detect(image)
+    assert len(found)
+    assert_same(found, dpm.Detector([generous, strict]).detect(image))
 
 
 def test_a_mirrored_model_finds_the_mirrored_boxes(rng):
     model = random_model(rng, channels=48, overlap=1.0)
-    twin = replace(model, components=tuple(map(mirror_component, model.components)))
+    twin = replace(
+        model,
+        components=tuple(mirror_component(each, model.extractor) for each in model.components),
+    )
     # A ramp rules out vertical gradients, whose tie always breaks the same way.
     image = (random_image(rng, 96, 64) // 64 + 3 * np.arange(64)[:, None]).astype(np.uint8)
 

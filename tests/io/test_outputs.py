@@ -14,7 +14,7 @@ from PIL import Image
 from dpm.errors import DpmError
 from dpm.io import outputs
 from dpm.io.outputs import DRAWING, PLOT, claim, writing
-from dpm.model.archive import bundled_folder
+from dpm.model.loading import bundled_folder
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links, pipes and modes")
 PICTURE = Image.fromarray(np.random.default_rng(0).integers(0, 255, (20, 30, 3), np.uint8))

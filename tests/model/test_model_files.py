@@ -1,6 +1,6 @@
 import json
 import zipfile
-from dataclasses import fields
+from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ from made_up import random_model
 
 @pytest.fixture
 def model():
-    settings = {"threshold": 0.25, "overlap": 0.6, "upsample": 2, "calibration": (3.0, 1.0)}
+    settings = {"min_confidence": 0.25, "overlap": 0.6, "upsample": 2, "calibration": (3.0, 1.0)}
     return random_model(np.random.default_rng(0), label="雀/x", training={"a": [1]}, **settings)
 
 
@@ -23,13 +23,30 @@ def rewrite(path, header=None, **arrays):
     np.savez(path, **stored | arrays | {"header": np.array(json.dumps(changed).encode())})
 
 
+def unpacked(value):
+    """Nested dataclasses as dictionaries, which NumPy can compare."""
+    if is_dataclass(value):
+        return {field.name: unpacked(getattr(value, field.name)) for field in fields(value)}
+    return list(map(unpacked, value)) if isinstance(value, tuple) else value
+
+
 def test_a_saved_model_comes_back_whole(model, tmp_path):
-    model.save(tmp_path / "new" / "m.npz")
-    loaded = dpm.load_model(tmp_path / "new" / "m.npz")
-    for name in (field.name for field in fields(model) if field.name != "components"):
-        assert getattr(loaded, name) == getattr(model, name)
-    for ours, theirs in zip(loaded.components, model.components, strict=True):
-        np.testing.assert_equal(vars(ours), vars(theirs))
+    car = replace(dpm.load_model("car"), extra_octave=True)
+    assert car.context and car.masks and car.voting
+    for saved in (model, car):
+        saved.save(path := tmp_path / "new" / "m.npz")
+        np.testing.assert_equal(unpacked(dpm.load_model(path)), unpacked(saved))
+    (body := dpm.pose.load_model("body")).save(tmp_path / "body.npz")
+    np.testing.assert_equal(unpacked(dpm.pose.load_model(tmp_path / "body.npz")), unpacked(body))
+
+
+def test_saving_replaces_only_a_model_unless_forced(model, tmp_path):
+    np.savez(path := tmp_path / "m.npz", measurements=np.arange(3))
+    with pytest.raises(dpm.DpmError, match="--force"):
+        model.save(path)
+    assert list(np.load(path)) == ["measurements"]
+    model.save(path, force=True)
+    assert dpm.load_model(path).label == model.label
 
 
 def test_a_failed_save_leaves_the_old_file(model, tmp_path, monkeypatch):
@@ -58,6 +75,11 @@ def test_a_failed_save_leaves_the_old_file(model, tmp_path, monkeypatch):
         (lambda path: rewrite(path, **{"0.anchors": np.full((3, 2), -9)}), "invalid anchors"),
         (lambda path: rewrite(path, **{"0.bias": np.array([np.nan, 0])}), "invalid bias"),
         (lambda path: rewrite(path, **{"0.bias": np.array([{}, {}])}), "allow_pickle"),
+        (lambda path: rewrite(path, **{"0.deformation": -np.ones((3, 4))}), "are negative"),
+        (lambda path: rewrite(path, **{"0.root": np.full((4, 7, 32), 500)}), "are huge"),
+        (lambda path: rewrite(path, **{"0.bias": np.array([1e38, 0])}), "invalid bias"),
+        (lambda path: rewrite(path, {"calibration": [-3, 0]}), "invalid calibration"),
+        (lambda path: rewrite(path, {"features": "sift"}), "unknown"),
         (lambda path: path.unlink(), "no such model file"),
     ],
 )

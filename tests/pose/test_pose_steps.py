@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import naive
-from dpm.features.channels import blank_cell
+from dpm.features.extractor import HOG
 from dpm.features.pyramid import at_own_size
 from dpm.kernels.scratch import Scratch
 from dpm.pose import sides
@@ -43,11 +43,12 @@ def random_parts(rng, count=4, types=3):
         rng.uniform((0.001, -0.02) * 2, (0.05, 0.02) * 2, (count, types, 4)),
         rng.normal(0, 0.1, (count, types, types)),
         np.arange(count),
+        HOG,
     )
 
 
 def appearance(matcher, image):
-    features = at_own_size(image, 32, Scratch())
+    features = at_own_size(image, HOG, Scratch())
     rect = placements_in(features.geometry, LEVEL)
     return features, rect, matcher.appearance(features, LEVEL, rect)
 
@@ -57,7 +58,7 @@ def appearance(matcher, image):
 def test_matching_a_tree(rng, count, types, width):
     parts, image = random_parts(rng, count, types), random_image(rng, 28, width)
     cells = naive.hog(image, 4)
-    padded = np.tile(blank_cell(32), (len(cells) + 8, cells.shape[1] + 8, 1))
+    padded = np.tile(HOG.padding_cell, (len(cells) + 8, cells.shape[1] + 8, 1))
     padded[4:-4, 4:-4] = cells
     maps = np.array([[naive.correlate(padded, each) for each in own] for own in parts.filters])
     expected = naive.best_pose_scores(parts, maps) + parts.pairs[0, :, :1, None]

@@ -11,8 +11,8 @@ from pycocotools import mask as coco_mask
 
 import dpm
 from dpm.cli import main
+from dpm.detection.model_sets import with_masks
 from dpm.evaluation.masks import MaskTally
-from dpm.segmentation.inference import cut_out_objects
 from dpm.structures.masks import Cutout
 
 
@@ -101,7 +101,7 @@ def test_every_interface_gives_the_same_mask(folder, tmp_path):
 def test_a_shared_pixel_goes_to_the_better_detection(folder):
     model = dpm.load_model(folder / "tree.npz")
     found = dpm.Detector(model).detect(folder / "test" / "0.png", masks=True)
-    first, second = cut_out_objects(found.image, found[[0, 0]], [model, model])
+    first, second = with_masks(found[[0, 0]], [model, model], found.image).cutouts
     assert (first.area, second.area) == (found.mask.sum(), 0)
 
 

@@ -47,7 +47,9 @@ def prepare(tmp_path, monkeypatch):
         bias=np.full(OCTAVE_BIASES, -1.2, np.float32),
         box_regression=np.zeros((4, 5)),
     )
-    model = Model("square", (component,), -0.8, training={"images": ["f00d"] * 57, "seed": 3})
+    model = Model(
+        "square", (component,), min_confidence=0.2315, training={"images": ["f00d"] * 57, "seed": 3}
+    )
     monkeypatch.chdir(tmp_path)
     model.save("square.npz")
     replace(model, label=HOSTILE).save("hostile.npz")

@@ -5,11 +5,13 @@ import json
 import numpy as np
 from PIL import Image, ImageDraw
 
+from dpm.features.extractor import HOG, HOG_WITH_COLOUR
 from dpm.io.datasets.dataset import Dataset, Sample
 from dpm.model.star import Component, Model
 
 
 def random_model(rng, roots=((4, 7), (8, 3)), parts=3, channels=32, label="thing", **settings):
+    extractor = HOG if channels == HOG.channels else HOG_WITH_COLOUR
     components = [
         Component(
             root=rng.normal(0, 0.05, (rows, columns, channels)),
@@ -21,7 +23,7 @@ def random_model(rng, roots=((4, 7), (8, 3)), parts=3, channels=32, label="thing
         )
         for rows, columns in roots
     ]
-    return Model(label, tuple(components), **settings)
+    return Model(label, tuple(components), extractor=extractor, **settings)
 
 
 def random_image(rng, height, width):

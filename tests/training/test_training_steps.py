@@ -10,11 +10,11 @@ from dpm.detection.exact.matcher import Matcher
 from dpm.detection.exact.search import score_block
 from dpm.detection.scales import ScaleRange, SizeRange
 from dpm.detection.tasks import tasks
+from dpm.features.extractor import HOG
 from dpm.features.pyramid import Features
 from dpm.io.datasets.dataset import Sample
 from dpm.kernels.scratch import Scratch
 from dpm.kernels.svm import Problem
-from dpm.model.mirror import mirror_cells
 from dpm.runtime.parallel import Workers
 from dpm.structures.boxes import clipped, intersection, iou
 from dpm.training.box_regression import with_box_prediction
@@ -43,7 +43,7 @@ def mirrored_model(rng, **options):
 
 def every_block(image, matcher, steps):
     for images, jobs in tasks(image, {matcher: ScaleRange.of(matcher.model, SizeRange())}, steps):
-        features = Features(images, matcher.channels, Scratch())
+        features = Features(images, matcher.extractor, Scratch())
         for scale, rect, _ in jobs:
             for _, block in score_block(features, scale, rect, {matcher: -np.inf}):
                 yield features, scale, block
@@ -129,9 +129,9 @@ def test_negatives_keep_clear_of_objects_and_ignore_regions(rng):
 
 def test_examples_are_turned_to_face_one_way(rng):
     roots = (rng.normal(0, 9, (4, 5, 32)) + rng.normal(0, 9, (30, 4, 5, 32))).astype(np.int8)
-    mixed = np.where(rng.random((30, 1, 1, 1)) < 0.5, roots, mirror_cells(roots))
-    turned = face_one_way(mixed, rng)
-    assert np.array_equal(turned, roots) or np.array_equal(turned, mirror_cells(roots))
+    mixed = np.where(rng.random((30, 1, 1, 1)) < 0.5, roots, HOG.mirrored(roots))
+    turned = face_one_way(mixed, HOG, rng)
+    assert np.array_equal(turned, roots) or np.array_equal(turned, HOG.mirrored(roots))
 
 
 def test_box_prediction_pools_mirror_images(rng):

@@ -1,10 +1,11 @@
 """`dpm show`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+
+from dpm.cli import options
 
 
 @click.command()
@@ -16,25 +17,24 @@ import click
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also draw its filters: .png, .jpg, .pdf or .svg.",
 )
-def show(model: str, output: Path | None) -> None:
+@options.force
+def show(model: str, output: Path | None, force: bool) -> None:
     """Describe a model, and draw it.
 
     MODEL is a bundled model's name, a .npz or voc-release5 .mat file, or a folder of models.
     """
-    from dpm.cli import facts, pose_facts
-    from dpm.io.sources import refuse_overwriting
-    from dpm.model import loading
-    from dpm.pose import npz
+    from dpm.cli.facts import describe
+    from dpm.io import outputs
+    from dpm.model.base import BaseModel
+    from dpm.model.loading import load_of_kind, load_one
 
-    refuse_overwriting([output] if output else [], [Path(model)])
-    models: Sequence[Any]
-    if npz.is_pose_model(model):
-        models = [npz.load_model(model)]
-        click.echo(pose_facts.describe(*models))
-    else:
-        models = [loading.load_model(model)] if output else loading.load_models([model])
-        click.echo("\n\n".join(map(facts.describe, models)))
+    models: list[Any]
     if output:
         from dpm.drawing.model import save_model_picture
 
+        outputs.claim([output], outputs.MODEL_PICTURE, force, inputs=[Path(model)])
+        models = [load_one(model, BaseModel)]
         save_model_picture(models[0], output)
+    else:
+        models = load_of_kind(model, BaseModel)
+    click.echo("\n\n".join(map(describe, models)))

@@ -42,6 +42,7 @@ from dpm.cli import options
 @click.option("--upsample", type=int, help="Enlarge images 1, 2 or 4 times." + options.ADAPTS)
 @click.option("--colour/--no-colour", default=True, help="Without it, models use HOG alone.")
 @options.training
+@options.force
 @options.jobs
 @options.scheduler
 def train(
@@ -51,6 +52,7 @@ def train(
     output: Path,
     split: str | None,
     add_masks: tuple[str, ...],
+    force: bool,
     jobs: int | None,
     **settings: Any,
 ) -> None:
@@ -70,11 +72,11 @@ def train(
     dataset, wanted = as_dataset(path, "train", split), [*classes, *more_classes]
     if add_masks:
         models = [m for m in load_models(add_masks) if m.label in wanted or not wanted]
-        target = Output(output, [model.label for model in models])
+        target = Output(output, [model.label for model in models], force)
         target.save(dpm.add_masks(models, dataset, threads=jobs, scheduler=settings["scheduler"]))
         return
     labels = list(dict.fromkeys(wanted or dataset.classes))
-    target = Output(output, labels)
+    target = Output(output, labels, force)
     dpm.train(
         dataset, labels, checkpoint=target.checkpoint, save=target.save, threads=jobs, **settings
     )

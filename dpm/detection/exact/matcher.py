@@ -6,7 +6,7 @@ import numpy as np
 
 from dpm.detection.exact.valid_region import WindowLimits
 from dpm.detection.matches import Matches
-from dpm.features.channels import blank_cell
+from dpm.features.extractor import Extractor
 from dpm.features.geometry import cells_to_pixels
 from dpm.kernels.exact.correlation import transform_filters
 from dpm.kernels.exact.deformation import place_parts, shift_costs
@@ -30,11 +30,11 @@ class ScoredBlock(NamedTuple):
 class Matcher:
     """A model, laid out for the kernels. It keeps nothing of any image, so threads share it.
 
-    Models that share a pyramid must all read as many `channels` as the richest of them.
+    Models that share a pyramid must all be given the richest `extractor` among them.
     """
 
-    def __init__(self, model: Model, channels: int | None = None) -> None:
-        self.model, self.channels = model, channels or model.channels
+    def __init__(self, model: Model, extractor: Extractor | None = None) -> None:
+        self.model, self.extractor = model, extractor or model.extractor
         self.limits = WindowLimits(model)
         components = model.components
         self._biases = list(np.column_stack([c.bias for c in components]))
@@ -48,19 +48,19 @@ class Matcher:
                 for x in range(0, columns, PART_SIZE):
                     pieces.append(root[y : y + PART_SIZE, x : x + PART_SIZE])
                     offsets.append((index, x, y))
-        self.roots = Filters(*prepared(np.array(pieces), self.channels), np.array(offsets))
+        self.roots = Filters(*prepared(np.array(pieces), self.extractor), np.array(offsets))
 
         halves, odd = np.divmod(np.concatenate([c.anchors for c in components]) + 1, 2)
         owners = np.arange(len(components)).repeat(model.part_count)
         parts = np.concatenate([c.parts for c in components])
-        self.parts = Filters(*prepared(parts, self.channels), np.column_stack([owners, halves]))
+        self.parts = Filters(*prepared(parts, self.extractor), np.column_stack([owners, halves]))
         self._costs = shift_costs(np.concatenate([c.deformation for c in components]), odd)
         self._unreachable = np.full((len(self._costs), LANES), -np.inf, np.float32)
         self.sizes = len(components), len(self.roots.in_padding), len(self._costs)
         """Its components, and its planes of root pieces and of parts."""
 
     def __reduce__(self) -> tuple:
-        return Matcher, (self.model, self.channels)
+        return Matcher, (self.model, self.extractor)
 
     def score(
         self,
@@ -73,7 +73,7 @@ class Matcher:
     ) -> ScoredBlock:
         """Score every window of a valid_region, and list those strictly above `threshold`."""
         model = self.roots, self.parts, self._costs, self._unreachable, self._biases[octave]
-        count = block_scorer(self.channels)(*model, area, float(threshold), space, ready)
+        count = block_scorer(self.extractor.channels)(*model, area, float(threshold), space, ready)
         return ScoredBlock(
             area, space, cell_size, space.best_roots[:count], space.best_scores[:count]
         )
@@ -95,8 +95,8 @@ class Matcher:
         return Matches(scores.copy(), roots[:, 0], roots[:, 1:], parts, cell_size)
 
 
-def prepared(weights: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
+def prepared(weights: np.ndarray, extractor: Extractor) -> tuple[np.ndarray, np.ndarray]:
     """(count, 6, 6, channels or fewer) filters, transformed, and their responses to padding."""
-    weights = np.pad(weights, [(0, 0)] * 3 + [(0, channels - weights.shape[3])])
-    blank = weights.sum(axis=(1, 2)) @ blank_cell(channels)
+    weights = extractor.widened(weights)
+    blank = weights.sum(axis=(1, 2)) @ extractor.padding_cell
     return transform_filters(weights), np.pad(blank, (0, -len(blank) % LANES)).reshape(-1, LANES)

@@ -9,6 +9,7 @@ from dpm.detection.exact.workspace import workspace
 from dpm.detection.matches import Matches
 from dpm.detection.scales import Scale, ScaleRange, SizeRange
 from dpm.detection.tasks import run_tasks, tasks
+from dpm.features.extractor import richest
 from dpm.features.geometry import LEVELS_PER_OCTAVE
 from dpm.features.pyramid import Features
 from dpm.kernels.rect import Rect
@@ -17,8 +18,8 @@ from dpm.model.star import Model
 
 class ExactSearch:
     def __init__(self, models: Sequence[Model], sizes: SizeRange) -> None:
-        self._channels = max(model.channels for model in models)
-        self._scale_ranges = {Matcher(m, self._channels): ScaleRange.of(m, sizes) for m in models}
+        self._extractor = richest(model.extractor for model in models)
+        self._scale_ranges = {Matcher(m, self._extractor): ScaleRange.of(m, sizes) for m in models}
 
     def find(self, image: np.ndarray, thresholds: Sequence[float], threads: int) -> list[Matches]:
         """Each model's matches above its threshold, in an (height, width, 3) uint8 image."""
@@ -30,7 +31,7 @@ class ExactSearch:
 
         groups: dict[Matcher, list[Matches]] = {matcher: [] for matcher in floors}
         pieces = tasks(image, self._scale_ranges, range(LEVELS_PER_OCTAVE))
-        for matcher, matches in run_tasks(search, pieces, self._channels, threads):
+        for matcher, matches in run_tasks(search, pieces, self._extractor, threads):
             groups[matcher].append(matches)
         joined = (Matches.joined(m.model.part_count, groups.pop(m)) for m in floors)
         return [matches.take(matches.ranking()) for matches in joined]

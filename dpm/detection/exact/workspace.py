@@ -49,7 +49,7 @@ def room_for_responses(
     down, across, computed, inputs, extent = _tiling(features.geometry.cells(level), reads)
     cells, rect = features.cells(level, inputs)
     array = features.scratch.array
-    room = array(name, room_for_tiles(down * across, features.channels, shared))
+    room = array(name, room_for_tiles(down * across, features.extractor.channels, shared))
     tiles = Tiles(cells, inputs.top - rect.top, inputs.left - rect.left, down, across, room)
     return Responses(tiles, computed, array((name, "out"), (planes, *extent.shape, LANES)), extent)
 

@@ -7,7 +7,7 @@ import numpy as np
 from dpm.detection.fast.rigid_filter import rigid_estimate
 from dpm.detection.matches import Matches
 from dpm.detection.scales import Scale
-from dpm.features.channels import blank_cell, ranges
+from dpm.features.extractor import richest
 from dpm.features.geometry import Level
 from dpm.features.pyramid import Features
 from dpm.kernels.exact.deformation import MAX_SHIFT, SHIFTS, placement_costs
@@ -32,9 +32,9 @@ class ByteMatcher:
     """Models, laid out for the kernels. Its matches number their components through."""
 
     def __init__(self, models: Sequence[Model]) -> None:
-        self.channels = max(model.channels for model in models)
+        self.extractor = richest(model.extractor for model in models)
         self.most_parts = max(model.part_count for model in models)
-        self._coding = Coding(blank_cell(self.channels), LEVELS / ranges(self.channels))
+        self._coding = Coding(self.extractor.padding_cell, LEVELS / self.extractor.ranges)
         self._stars = _lay_out(models, self._coding)
         counts = [len(model.components) for model in models]
         self.owners = np.arange(len(models)).repeat(counts)
@@ -109,7 +109,8 @@ class ByteMatcher:
 
 def _lay_out(models: Sequence[Model], coding: Coding) -> Stars:
     components = [component for model in models for component in model.components]
-    estimates, offsets = zip(*map(rigid_estimate, components), strict=True)
+    pairs = [rigid_estimate(each, model.extractor) for model in models for each in model.components]
+    estimates, offsets = zip(*pairs, strict=True)
     rigid = quantise_filters(estimates, coding)
 
     deformation = np.concatenate([c.deformation for c in components])

@@ -65,7 +65,7 @@ class FastSearch:
 
         def run(work: partial, steps: Sequence[int]) -> Matches:
             found = run_tasks(
-                work, tasks(image, self._scale_ranges, steps), matcher.channels, threads
+                work, tasks(image, self._scale_ranges, steps), matcher.extractor, threads
             )
             return Matches.joined(matcher.most_parts, found)
 

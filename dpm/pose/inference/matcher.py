@@ -41,8 +41,8 @@ class TreeMatcher:
 
     def __init__(self, parts: Parts) -> None:
         self.parts = parts
-        count, self.types, _, _, self.channels = parts.filters.shape
-        self._weights, padding = prepared(np.concatenate(parts.filters), self.channels)
+        (count, self.types), self.extractor = parts.filters.shape[:2], parts.extractor
+        self._weights, padding = prepared(np.concatenate(parts.filters), self.extractor)
         self._planes = len(padding)
         costs = placement_costs(parts.springs.reshape(-1, 4), SHIFTS)
         costs = costs.reshape(count, self.types, 2, SHIFTS, 1).repeat(LANES, 4)
@@ -64,7 +64,7 @@ class TreeMatcher:
             features, level, reads, self._planes, False, "parts"
         )
         top, _, left, _ = computed.within(extent)
-        correlator(self.channels)(tiles, False, self._weights, values, top, left)
+        correlator(self.extractor.channels)(tiles, False, self._weights, values, top, left)
         scores = features.scratch.array("tree scores", (rows, self._planes * LANES, width))
         by_rows(values, rect.top - extent.top, rect.left - extent.left, columns, scores)
         return scores

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.features.channels import typical_cell
+from dpm.features.extractor import Extractor
 from dpm.features.geometry import Level
 from dpm.features.pyramid import at_own_size
 from dpm.kernels.scratch import borrowed_scratch
@@ -41,15 +41,17 @@ class Look(NamedTuple):
         return _real((_complex(points) - self.origin) / self.unit)
 
 
-def refined(refiner: Refiner, pixels: np.ndarray, points: np.ndarray) -> np.ndarray:
+def refined(
+    refiner: Refiner, extractor: Extractor, pixels: np.ndarray, points: np.ndarray
+) -> np.ndarray:
     """One object's (K, 2) keypoints, after all stages."""
     for zoom, local, joint in zip(refiner.zoom, refiner.local, refiner.joint, strict=True):
-        seen = look(pixels, points, refiner.shape * zoom, (local.shape[1] - 1) // PATCH_CELLS**2)
+        seen = look(pixels, points, refiner.shape * zoom, extractor)
         points = seen.to_image(seen.points + (clues(seen, local) @ joint).reshape(-1, 2))
     return points
 
 
-def look(pixels: np.ndarray, points: np.ndarray, shape: np.ndarray, channels: int) -> Look:
+def look(pixels: np.ndarray, points: np.ndarray, shape: np.ndarray, extractor: Extractor) -> Look:
     """Cut out the patches, with the picture turned and scaled so that `points` best fit `shape`."""
     origin, ideal = _complex(points).mean(), _complex(shape)
     offsets = _complex(points) - origin
@@ -63,14 +65,14 @@ def look(pixels: np.ndarray, points: np.ndarray, shape: np.ndarray, channels: in
     to_centre = PATCH_CELLS / 2 + 1
     corners = np.rint((upright - low) / POSE_CELL - to_centre).astype(np.int64)
     with borrowed_scratch() as scratch:
-        values, rect = at_own_size(picture, channels, scratch).cells(Level(0, 0, POSE_CELL))
+        values, rect = at_own_size(picture, extractor, scratch).cells(Level(0, 0, POSE_CELL))
         patches = cut_patches(
             values,
             rect,
             corners[:, None],
             PATCH_CELLS,
-            typical_cell(channels),
-            np.ones(channels, np.float32),
+            extractor.typical_cell,
+            np.ones(extractor.channels, np.float32),
         )
     centres = corners + to_centre + low / POSE_CELL
     return Look(patches, centres, upright / POSE_CELL, origin, step * POSE_CELL)

@@ -46,7 +46,7 @@ class PoseSearch:
             return [self._search(features, level, block, threshold)]
 
         geometry = Geometry(*image.shape[:2])
-        found = run_tasks(search, self._tasks(image, geometry), self.model.channels, threads)
+        found = run_tasks(search, self._tasks(image, geometry), self.model.extractor, threads)
         poses = Poses.joined(len(self.model.parts.parents), [peaks for peaks, _ in found])
         variants = Variants([group for _, groups in found for group in groups])
         return poses.take(np.flatnonzero(poses.score > threshold)), variants

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.features.channels import by_group, typical_cell
 from dpm.features.pyramid import CellMap
 from dpm.kernels.svm import cut_patches
 from dpm.model.star import PART_SIZE
@@ -18,7 +17,6 @@ from dpm.pose.model import Parts
 from dpm.training.svm.cache import Examples, Widths
 from dpm.training.svm.encoding import CONSTANT, DEFORMATION_GAIN
 
-_GAINS = (1.0, 1.0, 1.0, 1.0, 0.5, 0.8)
 # A chain of loose springs has so many wrong poses that mining never catches up with them.
 _LEAST_STIFFNESS = 0.01
 _EXTRAS = 5
@@ -41,8 +39,8 @@ class PoseEncoding:
 
     def __init__(self, parts: Parts) -> None:
         self._parents, self._anchors = np.maximum(parts.parents, 0), parts.anchors
-        count, self._types, _, _, channels = parts.filters.shape
-        self._centre, self._gain = typical_cell(channels), by_group(_GAINS, channels)
+        count, self._types = parts.filters.shape[:2]
+        self._centre, self._gain = parts.extractor.typical_cell, parts.extractor.tree_gains
         self._block = parts.filters[0, 0].size
         self._ends = np.cumsum([parts.filters.size, parts.springs.size, parts.pairs.size])
         extras = 2 * count * _EXTRAS + 1

@@ -13,7 +13,7 @@ from dpm.pose.labelled import Labelled
 from dpm.pose.model import FULL_RECALL_THRESHOLD, PoseModel, Refiner
 from dpm.runtime.parallel import Workers
 from dpm.structures.boxes import around, iou, upside_down
-from dpm.training.calibration.confidence import logistic_fit, operating_point
+from dpm.training.calibration.confidence import logistic_fit
 
 _USELESS_PCK = 0.3
 # The second pass stays if it leaves no more than this share of the error.
@@ -42,7 +42,6 @@ def judged(model: PoseModel, images: list[Labelled], workers: Workers) -> PoseMo
         model,
         refiner=refiner,
         calibration=calibration,
-        threshold=operating_point(*calibration),
         training={"held_out_pck": round(pck, 4)},
     )
 
@@ -63,7 +62,7 @@ def _judge(detector: PoseDetector, refiner: Refiner, image: Labelled) -> tuple[n
     rows, guesses = pair_up(found, truth)
     paired, finer = rows >= 0, guesses.copy()
     for at in np.flatnonzero(paired):
-        finer[at] = refined(refiner, pixels, guesses[at])
+        finer[at] = refined(refiner, detector.model.extractor, pixels, guesses[at])
     coarse, fine = keypoint_errors(guesses, truth), keypoint_errors(finer, truth)
     # A pose is right if most of its points are roughly so.
     right = (coarse < 2 * PCK_TOLERANCE).sum(axis=1) >= (coarse >= 2 * PCK_TOLERANCE).sum(axis=1)

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from dpm.features.extractor import Extractor
 from dpm.model.star import PART_SIZE
 from dpm.pose.inference.matcher import TreeMatcher
 from dpm.pose.model import Parts
@@ -36,18 +37,19 @@ class PartLearner:
         design: Design,
         types: np.ndarray,
         partners: np.ndarray | None,
-        channels: int,
+        extractor: Extractor,
         cost: float,
         budget: float,
     ) -> None:
         count, kinds, _ = types.shape
         self._latest = Parts(
             design.parents,
-            np.zeros((count, kinds, PART_SIZE, PART_SIZE, channels)),
+            np.zeros((count, kinds, PART_SIZE, PART_SIZE, extractor.channels)),
             types[..., :2].round(),
             np.tile([0.02, 0.0], (count, kinds, 2)),
             np.zeros((count, kinds, kinds)),
             design.keypoints,
+            extractor,
         )
         self._design, self._types, self._partners, self._cost = design, types, partners, cost
         self._encoding = PoseEncoding(self._latest)

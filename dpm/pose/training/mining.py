@@ -36,7 +36,7 @@ class Miner(NamedTuple):
     def mine(self, picture: Picture, key: np.ndarray) -> tuple[Examples | None, list[Examples]]:
         """The positive, if the picture has an object that can be matched, and the negatives."""
         with borrowed_scratch() as scratch:
-            search = _Search(self, at_own_size(picture.pixels, self.matcher.channels, scratch))
+            search = _Search(self, at_own_size(picture.pixels, self.matcher.extractor, scratch))
             objects = search.to_cells(self.design.spread_out(picture.points))
             distances = search.distances(objects)
 

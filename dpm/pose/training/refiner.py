@@ -67,7 +67,7 @@ def _visit(
     index, rng = job
     view = View.random(partners is not None, rng).render(pictures[index], partners)
     with borrowed_scratch() as scratch:
-        features = at_own_size(view.pixels, matcher.channels, scratch)
+        features = at_own_size(view.pixels, matcher.extractor, scratch)
         rect = placements_in(features.geometry, LEVEL)
         scores = matcher.appearance(features, LEVEL, rect)
         _, placement = matcher.best(scores)
@@ -76,8 +76,8 @@ def _visit(
         0, _JITTER * POSE_CELL, cells.shape
     )
     if earlier:
-        points = refined(earlier, view.pixels, points)
-    seen = look(view.pixels, points, shape, matcher.channels)
+        points = refined(earlier, matcher.extractor, view.pixels, points)
+    seen = look(view.pixels, points, shape, matcher.extractor)
     return seen, seen.from_image(view.points[0])
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from dpm.errors import DpmError
+from dpm.features.extractor import HOG_WITH_COLOUR
 from dpm.io.datasets.dataset import Dataset
-from dpm.kernels.features.colour_texture import ALL_CHANNELS
 from dpm.pose import sides
 from dpm.pose.labelled import Labelled
 from dpm.pose.model import MAX_PARTS, POSE_CELL, PoseModel
@@ -80,7 +80,7 @@ def train(
         views = settings.views or max(min(16 * len(shapes), 1500 * types.shape[1]), 3000)
         cost = settings.c or _TOTAL_COST / views
         budget = settings.memory * 1e9 - PROGRAM_BYTES - kept
-        learner = PartLearner(plan, types, partners, ALL_CHANNELS, cost, 0.8 * budget)
+        learner = PartLearner(plan, types, partners, HOG_WITH_COLOUR, cost, 0.8 * budget)
         size = max(float(np.sqrt(np.nanmedian(areas(around(shapes))))), design.RADIUS)
         model = PoseModel(
             label,

@@ -22,13 +22,7 @@ def calibrated(
     model: Model, evidence: np.ndarray, score: np.ndarray, right: np.ndarray, objects: int
 ) -> Model:
     """Fit the confidence, and report by default what is more likely right than wrong."""
-    threshold = operating_point(*logistic_fit(score, right, objects))
-    return replace(model, calibration=logistic_fit(evidence, right, objects), threshold=threshold)
-
-
-def operating_point(slope: float, intercept: float) -> float:
-    """The score at which a detection is as likely right as wrong."""
-    return round(float(np.clip(-intercept / slope, *_THRESHOLDS)), 3)
+    return replace(model, calibration=logistic_fit(evidence, right, objects), min_confidence=0.4)
 
 
 def logistic_fit(values: np.ndarray, right: np.ndarray, objects: int) -> tuple[float, float]:

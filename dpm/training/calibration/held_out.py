@@ -3,17 +3,17 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from dpm.context.training import learn_scenes, scene_of, weigh_clues
 from dpm.detection.detector import Detector
 from dpm.errors import DpmError
 from dpm.evaluation.curve import judge
 from dpm.evaluation.matching import Objects, Outcome
 from dpm.io.datasets.dataset import Dataset
-from dpm.model.star import FULL_RECALL_THRESHOLD, log_odds
+from dpm.model.base import log_odds
+from dpm.model.plugins import hook
+from dpm.model.star import FULL_RECALL_THRESHOLD
 from dpm.structures.detections import Detections
 from dpm.training.calibration.confidence import UNCALIBRATED, calibrated
 from dpm.training.images import TrainingImage
@@ -47,11 +47,11 @@ def judge_models(step: Round, held_out: Dataset, training: Sequence[int]) -> Non
     outcomes = {each.label: _calibrate(each, held_out, found) for each in step.learners}
     objects = sum(Objects.of(held_out, label).to_find for label in outcomes) if found else 0
     if len(outcomes) > 1 and objects >= _OBJECTS_FOR_CONTEXT:
-        channels, images = step.learners[0].model.channels, [step.images[i] for i in training]
-        contexts = learn_scenes(images, list(outcomes), channels, step.workers, step.rng)
-        codebook = next(iter(contexts.values())).codebook
-        scenes = step.workers.map(partial(scene_of, codebook), map(TrainingImage, held_out))
-        contexts = weigh_clues(contexts, found, list(scenes), outcomes)
+        images = [step.images[i] for i in training], list(map(TrainingImage, held_out))
+        extractor = step.learners[0].model.extractor
+        contexts = hook("learn context")(
+            *images, found, outcomes, extractor, step.workers, step.rng
+        )
         for learner in step.learners:
             learner.model = replace(learner.model, context=contexts[learner.label])
 

@@ -11,7 +11,8 @@ from functools import partial
 import numpy as np
 
 from dpm.detection.detector import Detector
-from dpm.model.star import FULL_RECALL_THRESHOLD, Model, log_odds
+from dpm.model.base import log_odds
+from dpm.model.star import FULL_RECALL_THRESHOLD, Model
 from dpm.runtime.parallel import Workers
 from dpm.structures.boxes import iou, upside_down
 from dpm.training.calibration.confidence import UNCALIBRATED
@@ -33,11 +34,7 @@ def without_drift(
     moved = []
     for model, drift in zip(after, np.maximum(new - old, 0).tolist(), strict=True):
         slope, intercept = model.calibration
-        threshold, calibration = (
-            round(model.threshold + drift, 3),
-            (slope, intercept - slope * drift),
-        )
-        moved.append(replace(model, threshold=threshold, calibration=calibration))
+        moved.append(replace(model, calibration=(slope, intercept - slope * drift)))
     return moved
 
 

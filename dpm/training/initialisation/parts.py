@@ -6,7 +6,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import zoom
 
-from dpm.features.channels import TRUNCATION
 from dpm.model.star import PART_SIZE, Component
 from dpm.training.svm.encoding import Encoding
 
@@ -21,7 +20,9 @@ def with_parts(
 ) -> Component:
     """The component with `count` faint parts, which leave a typical window's score as it was."""
     enlarged = zoom(view.root, (2, 2, 1), mode="nearest", grid_mode=True)
-    energy = np.square(np.maximum(enlarged[..., :TRUNCATION], 0)).sum(axis=2)
+    energy = np.square(np.maximum(enlarged[..., encoding.model.extractor.shape_channels], 0)).sum(
+        axis=2
+    )
     layouts = [_layout(energy, count, rng) for _ in range(_RESTARTS)]
     corners = min(layouts, key=lambda layout: np.square(_uncovered(energy, layout)).sum())
     parts = np.array([enlarged[y : y + PART_SIZE, x : x + PART_SIZE] for y, x in corners])

@@ -7,10 +7,10 @@ from PIL import Image
 
 from dpm.detection.matches import Matches
 from dpm.detection.scales import Scale
+from dpm.features.extractor import Extractor
 from dpm.features.geometry import CELL, Level
 from dpm.features.pyramid import at_own_size
 from dpm.kernels.scratch import borrowed_scratch
-from dpm.model.mirror import mirror_cells
 from dpm.model.star import OCTAVE_BIASES, PART_SIZE, Component, Model
 from dpm.structures.boxes import areas, sizes
 from dpm.training.images import TrainingImage
@@ -19,17 +19,17 @@ from dpm.training.svm.cache import Examples
 from dpm.training.svm.encoding import Encoding, with_views
 
 # Typical of calibrated models, for one that has no held-out images.
-_THRESHOLD, _CALIBRATION = -0.4, (3.0, -0.5)
+_CALIBRATION = (3.0, -0.5)
 _RESTARTS = 25
 _MOST_PASSES = 30
 
 
-def blank_model(label: str, design: Design, channels: int, mirror: bool) -> Model:
+def blank_model(label: str, design: Design, extractor: Extractor, mirror: bool) -> Model:
     """A model of roots alone, with all weights zero."""
     views = [
         Component(
-            root=np.zeros((*shape, channels)),
-            parts=np.zeros((0, PART_SIZE, PART_SIZE, channels)),
+            root=np.zeros((*shape, extractor.channels)),
+            parts=np.zeros((0, PART_SIZE, PART_SIZE, extractor.channels)),
             anchors=np.zeros((0, 2)),
             deformation=np.zeros((0, 4)),
             bias=np.zeros(OCTAVE_BIASES),
@@ -43,7 +43,7 @@ def blank_model(label: str, design: Design, channels: int, mirror: bool) -> Mode
         overlap=design.overlap,
         upsample=design.upsample,
         voting=True,
-        threshold=_THRESHOLD,
+        extractor=extractor,
         calibration=_CALIBRATION,
     )
     return with_views(model, views, mirror)
@@ -63,7 +63,7 @@ def warped_positives(
                 if areas(box) * design.upsample**2 < rows * columns * CELL**2 / 4:
                     continue  # Mostly blur, at the root's size.
                 patch, level = _warp(pixels, box, rows, columns), Level(0, 0, CELL)
-                features = at_own_size(patch, encoding.model.channels, scratch)
+                features = at_own_size(patch, encoding.model.extractor, scratch)
                 features.cells(level)
                 corner, component = np.zeros((1, 2), np.int64), np.array([view * encoding.twins])
                 match = Matches(np.zeros(1), component, corner, corner[:, None][:, :0], np.ones(1))
@@ -81,13 +81,13 @@ def _warp(pixels: np.ndarray, box: np.ndarray, rows: int, columns: int) -> np.nd
     return np.asarray(Image.fromarray(crop).resize(size, Image.Resampling.BILINEAR))
 
 
-def face_one_way(roots: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def face_one_way(roots: np.ndarray, extractor: Extractor, rng: np.random.Generator) -> np.ndarray:
     """Mirror some of (n, rows, columns, channels) so that all are as alike as can be.
 
     That is two-means with each example opposite its mirror image, which comes down to choosing
     signs for the examples' asymmetric halves that make their sum longest.
     """
-    flipped = mirror_cells(roots)
+    flipped = extractor.mirrored(roots)
     halves = (roots.astype(np.float32) - flipped).reshape(len(roots), -1)
     own = np.square(halves).sum(axis=1, keepdims=True)
     signs = rng.choice(np.array([-1, 1], np.float32), (len(roots), _RESTARTS))

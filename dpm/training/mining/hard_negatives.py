@@ -55,7 +55,7 @@ def hard_negatives(
     with borrowed_scratch() as scratch:
         while work:
             images, jobs = work.pop(0)  # Each step's scaled images are freed as it ends.
-            features = Features(images, next(iter(encodings)).channels, scratch)
+            features = Features(images, next(iter(encodings)).extractor, scratch)
             for scale, rect, searchers in jobs:
                 thresholds = dict.fromkeys(searchers, HARD)
                 for matcher, block in score_block(features, scale, rect, thresholds):

@@ -76,7 +76,7 @@ def latent_positives(
     with borrowed_scratch() as scratch:
         for step in sorted({target.scale.roots.step for target in targets}):
             images = ScaledImages(pixels, geometry, step, shared=False)
-            features = Features(images, searches[targets[0].label].matcher.channels, scratch)
+            features = Features(images, searches[targets[0].label].matcher.extractor, scratch)
             for target in targets:
                 if target.scale.roots.step == step:
                     to_beat = best[target[:2]].score if target[:2] in best else -np.inf

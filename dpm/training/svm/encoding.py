@@ -11,16 +11,13 @@ import numpy as np
 
 from dpm.detection.matches import Matches
 from dpm.detection.scales import Scale
-from dpm.features.channels import by_group, typical_cell
 from dpm.features.geometry import Level
 from dpm.features.pyramid import Features
 from dpm.kernels.svm import cut_out
-from dpm.model.mirror import mirror_component, mirror_order
+from dpm.model.mirror import mirror_component
 from dpm.model.star import OCTAVE_BIASES, PART_SIZE, Component, Model
 from dpm.training.svm.cache import Examples, Widths
 
-# A channel with less gain is regularised more.
-GAINS = (1.0, 1.0, 1.0, 1.0, 0.2, 0.8)
 # voc-release5 regularises deformation ten times as much as filters, and the bias not at all.
 DEFORMATION_GAIN = 10**-0.5
 CONSTANT = 10.0
@@ -38,8 +35,7 @@ class Encoding:
         self._root_start = self.views[0].parts.size
         self.width = self._root_start + max(view.root.size for view in self.views)
         # Taking off a typical cell changes only the bias, and lets the solver converge far sooner.
-        self._centre, self._gain = typical_cell(model.channels), by_group(GAINS, model.channels)
-        self._mirror_order = mirror_order(model.channels)
+        self._centre, self._gain = model.extractor.typical_cell, model.extractor.gains
         springs = [LEAST_STIFFNESS / DEFORMATION_GAIN, -np.inf] * 2 * len(self.views[0].parts)
         extras = len(springs) + OCTAVE_BIASES + 1
         self.widths = Widths(self.width, extras, 1 + extras)
@@ -59,7 +55,7 @@ class Encoding:
         def cut(level: Level, corners: np.ndarray, shapes: np.ndarray, start: int) -> None:
             values, rect = features.latest[level]
             corners = np.ascontiguousarray(corners - (rect.left, rect.top), np.int64)
-            scaling = self._mirror_order, self._centre, self._gain
+            scaling = self.model.extractor.mirror_order, self._centre, self._gain
             cut_out(values, corners, shapes, mirrored, *scaling, cells, start)
 
         cut(scale.roots, matches.root[:, None], self._roots[matches.component], self._root_start)
@@ -105,5 +101,7 @@ class Encoding:
 
 def with_views(model: Model, views: list[Component], mirror: bool) -> Model:
     """The model with these components, each followed by its mirror image if there is one."""
-    pairs = [(view, mirror_component(view)) if mirror else (view,) for view in views]
+    pairs = [
+        (view, mirror_component(view, model.extractor)) if mirror else (view,) for view in views
+    ]
     return replace(model, components=tuple(component for pair in pairs for component in pair))

@@ -1,0 +1,15 @@
+from . import pose as pose
+from .detection.detector import Detector as Detector
+from .errors import DpmError as DpmError
+from .evaluation.evaluate import evaluate as evaluate
+from .features.inspection import feature_pyramid as feature_pyramid
+from .features.inspection import hog as hog
+from .io.datasets.dataset import Dataset as Dataset
+from .io.datasets.dataset import Sample as Sample
+from .io.datasets.layouts import load_dataset as load_dataset
+from .model.loading import load_model as load_model
+from .model.star import Model as Model
+from .segmentation.training import add_masks as add_masks
+from .springs.distance_transform import distance_transform as distance_transform
+from .structures.detections import Detections as Detections
+from .training.train import train as train

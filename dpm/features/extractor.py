@@ -1,0 +1,140 @@
+"""Feature extractors, which turn pixels into cells and own all that is known of the channels.
+
+To add one, subclass `Extractor` and list it in `EXTRACTORS`. Search and training need no change.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dpm.kernels.features import colour_texture, hog
+from dpm.kernels.scratch import Scratch
+
+
+class ChannelGroup(NamedTuple):
+    """Neighbouring channels of one kind."""
+
+    mirror_order: Sequence[int]
+    """For each channel, the channel of this group that it becomes in the mirror image."""
+    typical: float
+    """Roughly the mean value over photos."""
+    reach: float
+    """How far a value can lie from `padding`. It is negative if values lie below it."""
+    padding: float = 0.0
+    """The value in the cells around the image."""
+    gain: float = 1.0
+    """Training scales the values by this. A lower gain regularises their weights more."""
+    tree_gain: float = 1.0
+    """The same for the parts of a pose model, which are smaller and rely more on colour."""
+
+
+class Extractor(ABC):
+    """A kind of feature. Each array attribute has one value for each channel."""
+
+    name: str
+    """The name that model files give it."""
+    groups: tuple[ChannelGroup, ...]
+    border = 1
+    """The rings of cells along the image's edge that get no features."""
+
+    def __init__(self) -> None:
+        sizes = [len(group.mirror_order) for group in self.groups]
+        values = np.repeat([group[1:] for group in self.groups], sizes, axis=0)
+        self.channels = sum(sizes)
+        self.typical_cell, self.ranges, self.padding_cell, self.gains, self.tree_gains = (
+            np.ascontiguousarray(values.T, np.float32)
+        )
+        starts = np.repeat(np.cumsum(sizes) - sizes, sizes)
+        self.mirror_order = starts + np.concatenate([group.mirror_order for group in self.groups])
+        self.truncation = int(self.padding_cell.argmax())
+        """The channel that is 1 in the padding and 0 inside the image."""
+        self.shape_channels = slice(self.truncation)
+        """The channels that describe shape, by which the first parts are placed."""
+
+    def __reduce__(self) -> tuple:
+        return extractor_named, (self.name,)
+
+    @abstractmethod
+    def prepare(self, pixels: np.ndarray, scratch: Scratch) -> Any:
+        """Do the work on a (3, height, width) float32 window that all cell sizes share."""
+
+    @abstractmethod
+    def compute(
+        self, prepared: Any, cell: int, out: np.ndarray, margin: int, scratch: Scratch
+    ) -> None:
+        """Write the window's features for `cell`-pixel cells to out[margin + y, margin + x]."""
+
+    @abstractmethod
+    def edge_strengths(self, weights: np.ndarray) -> np.ndarray:
+        """Reduce (..., channels) weights to how much they favour each edge orientation."""
+
+    def mirrored(self, cells: np.ndarray) -> np.ndarray:
+        """Mirror features or filters of shape (..., columns, channels) from left to right."""
+        return cells[..., ::-1, :].take(self.mirror_order, axis=-1)
+
+    def widened(self, weights: np.ndarray) -> np.ndarray:
+        """Pad the (..., channels) weights of an extractor that this one extends with zeros."""
+        missing = self.channels - weights.shape[-1]
+        return np.pad(weights, [(0, 0)] * (weights.ndim - 1) + [(0, missing)])
+
+
+class Hog(Extractor):
+    """The 31 HOG channels of Felzenszwalb et al. (PAMI 2010), and the truncation channel."""
+
+    name = "hog"
+    groups: tuple[ChannelGroup, ...] = (
+        ChannelGroup([(9 - k) % 18 for k in range(18)], 0.11, 0.4),  # Signed orientations.
+        ChannelGroup([-k % 9 for k in range(9)], 0.18, 0.4),  # Unsigned orientations.
+        ChannelGroup([2, 3, 0, 1], 0.23, 0.85),  # Gradient energy under four normalisations.
+        ChannelGroup([0], 0.0, -1.0, padding=1.0),  # Truncation.
+    )
+
+    def prepare(self, pixels: np.ndarray, scratch: Scratch) -> Any:
+        return hog.gradients(pixels, scratch)
+
+    def compute(
+        self, prepared: Any, cell: int, out: np.ndarray, margin: int, scratch: Scratch
+    ) -> None:
+        hog.hog(prepared, cell, out, margin, scratch)
+
+    def edge_strengths(self, weights: np.ndarray) -> np.ndarray:
+        oriented = weights[..., :27].reshape(*weights.shape[:-1], 3, 9)
+        return np.maximum(oriented, 0).sum(axis=-2)
+
+
+class HogWithColour(Hog):
+    """HOG, then the shares of eight colours and of eight kinds of local binary pattern."""
+
+    name = "hog+colour"
+    groups = (
+        *Hog.groups,
+        ChannelGroup(range(8), 0.22, 1.0, gain=0.2, tree_gain=0.5),
+        ChannelGroup(range(8), 0.3, 1.0, gain=0.8, tree_gain=0.8),
+    )
+
+    def prepare(self, pixels: np.ndarray, scratch: Scratch) -> Any:
+        return super().prepare(pixels, scratch), colour_texture.codes(pixels, scratch)
+
+    def compute(
+        self, prepared: Any, cell: int, out: np.ndarray, margin: int, scratch: Scratch
+    ) -> None:
+        gradients, codes = prepared
+        super().compute(gradients, cell, out, margin, scratch)
+        colour_texture.surface(codes, cell, out, margin)
+
+
+HOG, HOG_WITH_COLOUR = Hog(), HogWithColour()
+EXTRACTORS = {extractor.name: extractor for extractor in (HOG, HOG_WITH_COLOUR)}
+
+
+def extractor_named(name: str) -> Extractor:
+    if name not in EXTRACTORS:
+        raise ValueError(f"its features, {name!r}, are unknown to this dpm")
+    return EXTRACTORS[name]
+
+
+def richest(extractors: Iterable[Extractor]) -> Extractor:
+    """The extractor whose pyramid serves them all: a subclass adds channels after its parent's."""
+    return max(extractors, key=lambda extractor: extractor.channels)
