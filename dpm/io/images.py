@@ -46,8 +46,11 @@ def read_image(path: Path) -> np.ndarray:
     """Decode a file's first picture to (height, width, 3) uint8, C-contiguous and read-only."""
     if is_tiff(path):
         from dpm.io.decoding.tiff_pages import opened_tiff
+        from dpm.io.decoding.tiff_picture import warn_once
 
         with naming_faults(path), opened_tiff(path) as pictures:
+            if len(pictures) > 1:
+                warn_once(f"{path}: only the first of its {len(pictures)} pages is used here")
             return _from_array(pictures[0].read())
     with opened_image(path) as image:
         return _from_pillow(image)

@@ -95,7 +95,11 @@ class TiffPicture:
             chosen = _named_bands(page) or (bands * 2)[: 1 if len(bands) == 1 else 3]
             is_colour = _COLOUR_SAMPLES[page.photometric] == len(bands) == 3
             if len(bands) > 1 and not is_colour:
-                _say_bands(page.parent.filehandle.path, total, *chosen)
+                red, green, blue = (band + 1 for band in chosen)
+                warn_once(
+                    f"{page.parent.filehandle.path}: of its {total} bands, "
+                    f"{red}, {green} and {blue} are used as red, green and blue"
+                )
             colours = _scaled(page, samples if chosen == [*range(total)] else samples[..., chosen])
             if page.photometric == PHOTOMETRIC.MINISWHITE:
                 colours = 255 - colours
@@ -139,7 +143,6 @@ def _named_bands(page: Any) -> list[int] | None:
 
 
 @lru_cache(maxsize=4096)
-def _say_bands(path: str, total: int, red: int, green: int, blue: int) -> None:
-    """The cache makes this speak once for a file, however many pages and readings it has."""
-    message = "%s: of its %d bands, %d, %d and %d are used as red, green and blue"
-    log.warning(message, path, total, red + 1, green + 1, blue + 1)
+def warn_once(message: str) -> None:
+    """Log a warning about a file once, however many pages it has and however often it is read."""
+    log.warning("%s", message)

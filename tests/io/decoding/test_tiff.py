@@ -148,6 +148,12 @@ def test_every_page_of_a_stack_is_a_frame(path, options):
     assert_pages(path, pages)
 
 
+def test_a_stack_read_as_one_image_gives_its_first_page_and_says_so(path, caplog):
+    tifffile.imwrite(path, np.stack([picture(0), picture(1)]))
+    assert np.array_equal(read_image(path), picture(0))
+    assert caplog.messages == [f"{path}: only the first of its 2 pages is used here"]
+
+
 def test_the_channels_of_a_time_series_are_one_frame(path):
     stack = np.stack([[grey(time), grey(time + 9)] for time in range(3)])
     tifffile.imwrite(path, stack, imagej=True, metadata={"axes": "TCYX"})
