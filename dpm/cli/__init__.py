@@ -1,5 +1,7 @@
 """The `dpm` command. The subcommand NAME is the function NAME in `dpm.cli.commands.NAME`."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -79,6 +81,7 @@ def _give_up(stream: Any) -> bool:
 @click.pass_context
 def main(ctx: click.Context) -> None:
     """Detect objects with deformable part models, and train your own."""
+    atexit.register(gc.freeze)  # A last garbage collection would only delay the exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output has the bytes that -o would write, whatever the locale.
         encoding = None if sys.stdout.isatty() else "utf-8"

@@ -15,9 +15,11 @@ from dpm.io.outputs import CROP, DRAWING, claim
 from dpm.io.results import formats
 from dpm.io.results.coco_ids import ids_from_ground_truth, ids_from_names
 from dpm.io.results.crops import Crops
+from dpm.io.results.labels.ledger import copies_among
 from dpm.io.results.spreadsheets import Counts, Csv
 from dpm.io.results.writer import Writer
 from dpm.io.sources import MEDIA_SUFFIXES, Source, find_sources
+from dpm.structures.skeleton import Skeleton
 
 log = logging.getLogger("dpm")
 
@@ -32,6 +34,8 @@ def detect_files(
     ids_from: Path | None,
     draw: Path | None,
     crops: Path | None,
+    labels: Path | None,
+    labels_format: str | None,
     force: bool,
     threshold: float | None,
     min_confidence: float | None,
@@ -42,13 +46,17 @@ def detect_files(
         raise DpmError(f"{output}: -o takes a text file for the results; for pictures, use --draw")
     if ids_from and output_format != "coco":
         raise DpmError(f"{ids_from}: --ids-from goes with --format coco")
+    if labels_format and not labels:
+        raise DpmError("--labels-format goes with --labels DIR")
     if masks:
         detector.require_masks()
         if output_format == "voc":
             raise DpmError("the voc format has no room for masks; use coco or jsonl")
-    folders = list(filter(None, [draw, crops]))
+    folders = list(filter(None, [draw, crops, labels]))
     sources, errors = find_sources(paths, exclude=folders)
-    sources = _without_our_pictures(sources, paths)
+    if ours := _our_pictures(sources, paths):
+        log.info("Left out the pictures that dpm made earlier, such as %s.", min(ours))
+        sources, errors = find_sources(paths, exclude=[*folders, *ours])
     for error in errors:
         log.error("%s", error)
 
@@ -61,6 +69,11 @@ def detect_files(
     )
     writers: list[Any] = [Writer(path, form, force, inputs) for path, form in files.items()]
     claim([source.drawing(draw) for source in sources] if draw else [], DRAWING, force, inputs)
+    if labels:
+        from dpm.io.results.labels.writer import LabelWriter
+
+        skeleton = _skeleton(detector)
+        writers.insert(0, LabelWriter(labels, labels_format, sources, classes, skeleton, force))
     request = {"threshold": threshold, "min_confidence": min_confidence, "masks": masks}
     cropper = Crops(crops, classes, sources, force) if crops else None
     search = Search(detector, request, draw, cropper, force)
@@ -87,23 +100,14 @@ def _write_all(search: Search, sources: list[Source], writers: list, writes_file
     return all_read
 
 
-def _without_our_pictures(sources: list[Source], paths: Sequence[Path]) -> list[Source]:
-    """Leave out the drawings and crops of earlier runs that lie among a folder's photos."""
-    named = set(paths)
-    ours = {each for each in sources if each.path not in named and _is_our_picture(each.path)}
-    photos = [each.path for each in sources if each not in ours]
+def _our_pictures(sources: list[Source], paths: Sequence[Path]) -> set[Path]:
+    """Find the drawings, crops and copies of earlier runs that lie among a folder's photos."""
+    named, files = set(paths), [source.path for source in sources]
+    ours = {file for file in files if file not in named and _is_our_picture(file)}
     # A folder that holds nothing else was named for their sake.
-    for folder in named if ours else ():
-        if not any(photo.is_relative_to(folder) for photo in photos):
-            ours = {each for each in ours if not each.path.is_relative_to(folder)}
-    if not ours:
-        return sources
-    log.info(
-        "Left out %d pictures that dpm made earlier, such as %s.",
-        len(ours),
-        min(e.path for e in ours),
-    )
-    return [each for each in sources if each not in ours]
+    with_photos = {folder for file in files if ours and file not in ours for folder in file.parents}
+    ours = {file for file in ours if named.intersection(file.parents) <= with_photos}
+    return ours | (copies_among(files) - named)
 
 
 def _is_our_picture(path: Path) -> bool:
@@ -124,7 +128,7 @@ def _format(
     match name:
         case "csv":
             oriented = any(getattr(model, "rotate", False) for model in detector.models)
-            skeleton = getattr(detector.models[0], "skeleton", None)
+            skeleton = _skeleton(detector)
             return Csv(sources, classes, oriented, masks, skeleton.names if skeleton else ())
         case "counts":
             return Counts(sources, classes)
@@ -135,6 +139,10 @@ def _format(
         case "coco":
             return formats.Coco(ids_from_names(sources, classes))
     return formats.Table(classes)
+
+
+def _skeleton(detector: BaseDetector) -> Skeleton | None:
+    return getattr(detector.models[0], "skeleton", None)
 
 
 def _voc_files(output: Path | None, classes: list[str]) -> dict[Path | None, formats.Format]:

@@ -148,5 +148,17 @@ detecting = _all_of(
         type=FOLDER,
         help="Save each detection as a picture of its own, in DIR/CLASS.",
     ),
+    click.option(
+        "--labels",
+        metavar="DIR",
+        type=FOLDER,
+        help="Save the detections as a data set, to correct and to train on. Images outside DIR "
+        "are copied into it. Corrected labels are never replaced.",
+    ),
+    click.option(
+        "--labels-format",
+        type=click.Choice(["voc", "yolo", "coco"]),
+        help="The format of --labels.  [default: the one that DIR has, or voc; coco for poses]",
+    ),
     force,
 )

@@ -162,7 +162,6 @@ def test_a_closed_pipe_is_quiet():
 
 
 def test_a_video_gives_a_line_and_a_drawing_per_frame():
-    pytest.importorskip("av")
     with writing_video(Path("clip.mkv"), Fraction(10)) as append:
         for number in range(4):
             append(Frame(number, number / 10, square(20 * number)))

@@ -65,7 +65,7 @@ def contents(folder="."):
 
 def result_of(path, boxes, labels, size=(128, 96), **columns):
     """A result that holds these boxes, as if they had been detected."""
-    ones = np.ones(len(boxes))
+    ones = np.ones(len(labels))
     boxes, labels = np.reshape(boxes, (-1, 4)).astype(float), np.array(labels, str)
     parts = np.empty((len(boxes), 0, 4))
     found = Detections(boxes, ones, ones / 2, labels, ones.astype(int), parts, size, **columns)

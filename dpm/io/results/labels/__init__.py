@@ -1,0 +1,1 @@
+"""Detections as a labelled data set, which people correct and train on."""
