@@ -1,4 +1,4 @@
-"""A model's picture: the root, the parts and their deformation costs, for each component."""
+"""Drawing a model: its filters as HOG glyphs, and the deformation costs of its parts."""
 
 import io
 from pathlib import Path
@@ -11,14 +11,14 @@ from matplotlib.patches import Rectangle
 
 from dpm.errors import DpmError
 from dpm.features.extractor import Extractor
-from dpm.io.files import replacing
+from dpm.io import outputs
 from dpm.model.star import PART_SIZE, Component, Model
 from dpm.pose.model import PoseModel
 from dpm.runtime.terminal import printable
 
 _PANELS = ("root", "parts", "deformation cost")
 _PANEL_INCHES = 2.4
-_WHITE_COST = 0.5
+_WHITE_COST = 0.5  # Deformation costs from this up are drawn white.
 _FILE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
@@ -28,10 +28,10 @@ def model_png(model: Model | PoseModel) -> bytes:
     return buffer.getvalue()
 
 
-def save_model_picture(model: Model | PoseModel, path: Path) -> None:
+def save_model_picture(model: Model | PoseModel, path: Path, force: bool = False) -> None:
     if path.suffix.lower() not in _FILE_SUFFIXES:
         raise DpmError(f"{path}: the picture's name must end in {', '.join(_FILE_SUFFIXES)}")
-    with replacing(path) as draft:
+    with outputs.writing(path, outputs.MODEL_PICTURE, force) as draft:
         _figure(model).savefig(draft)
 
 
@@ -40,7 +40,7 @@ def _figure(model: Model | PoseModel) -> Figure:
 
 
 def _tree_figure(model: PoseModel) -> Figure:
-    """A panel for each type of the root: the pose that the pairs of types favour below it."""
+    """Draw a panel for each type of the root part, with the pose that this type favours."""
     parts = model.parts
     count, types, _ = parts.anchors.shape
     columns = min(types, 4)
@@ -67,7 +67,7 @@ def _tree_figure(model: PoseModel) -> Figure:
 
 
 def _star_figure(model: Model) -> Figure:
-    """A column per component, all at one scale. Coordinates are root cells, y downwards."""
+    """Draw a column for each component, all at one scale. Coordinates are in root cells."""
     columns, rows = model.root_extents.T
     inches_per_cell = _PANEL_INCHES / max(rows.max(), columns.max())
     width = columns.sum() * inches_per_cell + 0.15 * len(columns) + 0.4
@@ -113,7 +113,7 @@ def _edge_strengths(weights: np.ndarray, extractor: Extractor) -> np.ndarray:
 
 
 def _strokes(strengths: np.ndarray, corner: tuple[float, float], cell: float) -> LineCollection:
-    """In each cell, a line along each edge, which is across its gradient."""
+    """Draw HOG glyphs: each cell gets a line across each gradient, as bright as it is strong."""
     row, column, orientation = np.indices(strengths.shape).reshape(3, -1)
     centres = np.add(corner, (np.stack([column, row], axis=1) + 0.5) * cell)
     angle = orientation * np.pi / strengths.shape[-1]
@@ -125,8 +125,8 @@ def _strokes(strengths: np.ndarray, corner: tuple[float, float], cell: float) ->
 
 
 def _costs(deformation: np.ndarray) -> np.ndarray:
-    """The cost of moving the part's centre to each point of its square, above the cheapest."""
-    dx = -np.linspace(-PART_SIZE / 2, PART_SIZE / 2, 31)  # Anchor minus placement.
+    """Compute the cost of moving the part's centre to each point of its square, from 0 up."""
+    dx = -np.linspace(-PART_SIZE / 2, PART_SIZE / 2, 31)  # This is anchor minus placement.
     dy = dx[:, None]
     xx, x, yy, y = deformation
     costs = xx * dx**2 + x * dx + yy * dy**2 + y * dy

@@ -34,7 +34,7 @@ def show(model: str, output: Path | None, force: bool) -> None:
 
         outputs.claim([output], outputs.MODEL_PICTURE, force, inputs=[Path(model)])
         models = [load_one(model, BaseModel)]
-        save_model_picture(models[0], output)
+        save_model_picture(models[0], output, force)
     else:
         models = load_of_kind(model, BaseModel)
     click.echo("\n\n".join(map(describe, models)))
