@@ -14,8 +14,8 @@ from dpm.features.pyramid import CellMap
 from dpm.kernels.svm import cut_patches
 from dpm.model.star import PART_SIZE
 from dpm.pose.model import Parts
+from dpm.training.svm import springs
 from dpm.training.svm.cache import Examples, Widths
-from dpm.training.svm.encoding import CONSTANT, DEFORMATION_GAIN
 
 # A chain of loose springs has so many wrong poses that mining never catches up with them.
 _LEAST_STIFFNESS = 0.01
@@ -47,7 +47,8 @@ class PoseEncoding:
         self.widths = Widths(2 * count * self._block, extras, 2 * count + extras)
         self.lower_bound = np.full(self._ends[-1] + 1, -np.inf, np.float32)
         """The least value of each weight."""
-        self.lower_bound[self._ends[0] : self._ends[1] : 2] = _LEAST_STIFFNESS / DEFORMATION_GAIN
+        bounds = springs.lower_bounds(count * self._types, _LEAST_STIFFNESS)
+        self.lower_bound[self._ends[0] : self._ends[1]] = bounds
 
     def vector(self, cells: CellMap, placement: np.ndarray) -> PoseVector:
         """Of a (P, 3) placement in a level."""
@@ -57,16 +58,15 @@ class PoseEncoding:
         shifts = (corners[self._parents] + self._anchors[parts, kind] - corners) * has_parent[
             :, None
         ]
-        springs = -DEFORMATION_GAIN * np.stack([shifts**2, shifts], axis=2).reshape(-1, 4)
         pair = self._ends[1] + index * self._types + kind[self._parents] * has_parent
         slots = np.column_stack([self._ends[0] + 4 * index[:, None] + np.arange(4), pair])
-        extras = np.column_stack([springs, np.ones(len(parts))])
+        extras = np.column_stack([springs.features(shifts), np.ones(len(parts))])
         return PoseVector(patches, index * self._block, extras, slots)
 
     def example(self, pose: PoseVector, key: np.ndarray) -> Examples:
         """One that must score beyond ±1. `key`, (4,), tells it from others."""
         nothing = PoseVector(0 * pose.patches, 0 * pose.starts - 1, 0 * pose.extras, pose.slots)
-        return self._row(pose, nothing, CONSTANT, 1.0, key)
+        return self._row(pose, nothing, springs.BIAS_FEATURE, 1.0, key)
 
     def contrast(
         self, wrong: PoseVector, right: PoseVector, gap: float, key: np.ndarray
@@ -94,11 +94,11 @@ class PoseEncoding:
 
     def decode(self, parts: Parts, weights: np.ndarray) -> Parts:
         """The parts whose score for a pose is the weights times its example."""
-        filters, springs, pairs, constant = np.split(weights, self._ends)
+        filters, costs, pairs, constant = np.split(weights, self._ends)
         filters = filters.reshape(parts.filters.shape) * self._gain
         pairs = (
             pairs.reshape(parts.pairs.shape) - (filters.sum(axis=(2, 3)) @ self._centre)[..., None]
         )
-        pairs[0] += constant * CONSTANT
-        springs = springs.reshape(parts.springs.shape) * DEFORMATION_GAIN
-        return replace(parts, filters=filters, springs=springs, pairs=pairs)
+        pairs[0] += constant * springs.BIAS_FEATURE
+        costs = springs.coefficients(costs).reshape(parts.springs.shape)
+        return replace(parts, filters=filters, springs=costs, pairs=pairs)

@@ -16,11 +16,9 @@ from dpm.features.pyramid import Features
 from dpm.kernels.svm import cut_out
 from dpm.model.mirror import mirror_component
 from dpm.model.star import OCTAVE_BIASES, PART_SIZE, Component, Model
+from dpm.training.svm import springs
 from dpm.training.svm.cache import Examples, Widths
 
-# voc-release5 regularises deformation ten times as much as filters, and the bias not at all.
-DEFORMATION_GAIN = 10**-0.5
-CONSTANT = 10.0
 LEAST_STIFFNESS = 0.001
 
 
@@ -36,13 +34,13 @@ class Encoding:
         self.width = self._root_start + max(view.root.size for view in self.views)
         # Taking off a typical cell changes only the bias, and lets the solver converge far sooner.
         self._centre, self._gain = model.extractor.typical_cell, model.extractor.gains
-        springs = [LEAST_STIFFNESS / DEFORMATION_GAIN, -np.inf] * 2 * len(self.views[0].parts)
-        extras = len(springs) + OCTAVE_BIASES + 1
+        bounds = springs.lower_bounds(len(self.views[0].parts), LEAST_STIFFNESS)
+        extras = len(bounds) + OCTAVE_BIASES + 1
         self.widths = Widths(self.width, extras, 1 + extras)
         self._places = np.append(0, self.width + np.arange(extras))
         self.lower_bound = np.full(self.width + extras, -np.inf, np.float32)
         """The least value of each weight."""
-        self.lower_bound[self.width : self.width + len(springs)] = springs
+        self.lower_bound[self.width : self.width + len(bounds)] = bounds
 
     def examples(
         self, matches: Matches, features: Features, scale: Scale, box: np.ndarray
@@ -65,10 +63,10 @@ class Encoding:
         shifts = 2 * matches.root[:, None] + 1 + self._anchors[matches.component] - matches.parts
         shifts[mirrored, :, 0] *= -1
         extras = np.zeros((count, self.widths.extras), np.float32)
-        springs = np.stack([shifts**2, shifts], axis=3).reshape(count, 2 * shifts[0].size)
-        extras[:, : springs.shape[1]] = -DEFORMATION_GAIN * springs
-        extras[:, springs.shape[1] + scale.bias] = 1
-        extras[:, -1] = CONSTANT
+        costs = springs.features(shifts).reshape(count, 2 * shifts[0].size)
+        extras[:, : costs.shape[1]] = costs
+        extras[:, costs.shape[1] + scale.bias] = 1
+        extras[:, -1] = springs.BIAS_FEATURE
         places = np.tile(self._places, (count, 1))
         return Examples(cells, extras, places, np.ones(count), matches.component, box)
 
@@ -82,7 +80,7 @@ class Encoding:
         return float((filters * self._centre).sum(dtype=np.float64))
 
     def _decode(self, view: Component, weights: np.ndarray) -> Component:
-        parts, root, _, springs, octaves, constant = np.split(
+        parts, root, _, costs, octaves, constant = np.split(
             weights,
             [
                 self._root_start,
@@ -94,8 +92,9 @@ class Encoding:
         )
         root = root.reshape(view.root.shape) * self._gain
         parts = parts.reshape(view.parts.shape) * self._gain
-        offset = constant * CONSTANT - self.typical_response(root) - self.typical_response(parts)
-        deformation = springs.reshape(-1, 4) * DEFORMATION_GAIN
+        bias = constant * springs.BIAS_FEATURE
+        offset = bias - self.typical_response(root) - self.typical_response(parts)
+        deformation = springs.coefficients(costs)
         return replace(view, root=root, parts=parts, deformation=deformation, bias=octaves + offset)
 
 
