@@ -17,7 +17,7 @@ from dpm.io.results.coco_ids import ids_from_ground_truth, ids_from_names
 from dpm.io.results.crops import Crops
 from dpm.io.results.labels.ledger import copies_among
 from dpm.io.results.spreadsheets import Counts, Csv
-from dpm.io.results.writer import Writer
+from dpm.io.results.writer import RESULTS, Writer
 from dpm.io.sources import MEDIA_SUFFIXES, Source, find_sources
 from dpm.structures.skeleton import Skeleton
 
@@ -62,18 +62,21 @@ def detect_files(
 
     classes = list(dict.fromkeys(model.label for model in detector.models))
     inputs = list(filter(None, [*(source.path for source in sources), *model_files, ids_from]))
-    files: dict[Path | None, formats.Format] = (
-        _voc_files(output, classes)
-        if output_format == "voc"
-        else {output: _format(output_format, detector, classes, sources, masks, ids_from)}
-    )
-    writers: list[Any] = [Writer(path, form, force, inputs) for path, form in files.items()]
+    files = _voc_files(output, classes) if output_format == "voc" else [output]
+    claim(filter(None, files), RESULTS, force, inputs)
     claim([source.drawing(draw) for source in sources] if draw else [], DRAWING, force, inputs)
+    writers: list[Any] = []
     if labels:
         from dpm.io.results.labels.writer import LabelWriter
 
         skeleton = _skeleton(detector)
-        writers.insert(0, LabelWriter(labels, labels_format, sources, classes, skeleton, force))
+        writers.append(LabelWriter(labels, labels_format, sources, classes, skeleton, force))
+    forms = (
+        list(map(formats.Voc, classes))
+        if output_format == "voc"
+        else [_format(output_format, detector, classes, sources, masks, ids_from)]
+    )
+    writers += [Writer(path, form, force) for path, form in zip(files, forms, strict=True)]
     request = {"threshold": threshold, "min_confidence": min_confidence, "masks": masks}
     cropper = Crops(crops, classes, sources, force) if crops else None
     search = Search(detector, request, draw, cropper, force)
@@ -145,10 +148,10 @@ def _skeleton(detector: BaseDetector) -> Skeleton | None:
     return getattr(detector.models[0], "skeleton", None)
 
 
-def _voc_files(output: Path | None, classes: list[str]) -> dict[Path | None, formats.Format]:
+def _voc_files(output: Path | None, classes: list[str]) -> Sequence[Path | None]:
     """VOC's lines do not name their class, so several classes need a folder of files."""
     if len(classes) == 1 and not (output and output.is_dir()):
-        return {output: formats.Voc(classes[0])}
+        return [output]
     if output is None or is_stream(output):
         raise DpmError("the voc format has a file per class: name their folder with -o")
-    return dict(zip(class_files(output, classes, ".txt"), map(formats.Voc, classes), strict=True))
+    return class_files(output, classes, ".txt")

@@ -43,7 +43,7 @@ def replacing(path: Path) -> Iterator[Path]:
                 # Some file systems report a full disk only when the data is flushed.
                 with draft.open("r+b") as file:
                     os.fsync(file)
-            draft.replace(target)
+            _move(draft, target)
         finally:
             draft.unlink(missing_ok=True)
 
@@ -88,6 +88,15 @@ def _new_draft(folder: Path, suffix: str = "") -> Path:
     draft = folder / f".dpm-{secrets.token_hex(6)}{suffix}"
     draft.touch(exist_ok=False)
     return draft
+
+
+def _move(draft: Path, target: Path) -> None:
+    try:
+        draft.replace(target)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        shutil.copyfile(draft, target)  # A file that is mounted into a container cannot be renamed.
 
 
 def _copy_permissions(original: Path, draft: Path) -> None:

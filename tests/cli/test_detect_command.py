@@ -13,6 +13,7 @@ from PIL import Image
 import dpm
 from commands import detect, lines, prepare, run, square
 from dpm.cli.batch import Search
+from dpm.io.results.crops import Crops
 from dpm.io.results.writer import Writer
 from dpm.io.sources import find_sources
 from dpm.io.video import Frame, reading_video, writing_video
@@ -110,7 +111,7 @@ def test_a_class_name_stays_text():
 
 
 def test_pycocotools_scores_our_output_against_the_ground_truth():
-    coco = pytest.importorskip("pycocotools.coco")
+    from pycocotools import coco
     from pycocotools.cocoeval import COCOeval
 
     truth = {
@@ -173,7 +174,7 @@ def test_a_video_gives_a_line_and_a_drawing_per_frame():
 
 
 def test_a_cluster_finds_the_same_though_a_worker_dies(model, tmp_path, monkeypatch):
-    distributed = pytest.importorskip("distributed")
+    import distributed
     import psutil
 
     for number in range(4, 20):
@@ -190,13 +191,15 @@ def test_a_cluster_finds_the_same_though_a_worker_dies(model, tmp_path, monkeypa
     ):
         monkeypatch.chdir(tmp_path)
         detector = dpm.Detector(model, scheduler=cluster.scheduler_address)
-        results = Search(detector, {}, Path("out")).run(sources)
+        crops = Crops(Path("crops"), ["square"], sources)
+        results = Search(detector, {}, Path("out"), crops).run(sources)
         first = next(results)
         (holders,) = (at for key, at in client.who_has().items() if key.startswith("loads"))
         for pid in client.run(os.getpid, workers=list(holders)).values():
             psutil.Process(pid).kill()
         assert [list(result.found) for result in (first, *results)] == expected
     assert len(list(Path("out").glob("[0-9]*.png"))) == len(sources)
+    assert len(list(Path("crops/square").glob("[0-9]*.png"))) == sum(map(len, expected))
 
 
 def test_show_gives_facts_and_a_picture():

@@ -65,7 +65,7 @@ def test_other_files_are_refused_before_the_search_unless_forced(content, monkey
     Path("mine").write_bytes(content)
     with monkeypatch.context() as patch:
         patch.delattr(Search, "run")
-        refused = detect("photos", "-o", "mine")
+        refused = detect("photos", "--format", "coco", "-o", "mine")
     assert (refused.exit_code, len(refused.stderr.splitlines())) == (1, 1)
     assert Path("mine").read_bytes() == content
     assert detect("photos", "-o", "mine", "--force").exit_code == 0

@@ -21,7 +21,7 @@ def detect(
 ) -> None:
     """Find objects in images and videos.
 
-    Each PATH is an image, a video, or a folder of them. With no -m,
+    Each PATH is an image, a video, or a folder, which is searched with its subfolders. With no -m,
     the bundled models are used.
     """
     from dpm.detection.detector import Detector
@@ -31,11 +31,12 @@ def detect(
 
 
 def take_search(given: dict[str, Any]) -> dict[str, Any]:
-    """Remove the options that any detector is built with."""
+    """Remove and return the options that go to any detector's constructor."""
     return {name: given.pop(name) for name in ("scheduler", "overlap", "min_size", "max_size")}
 
 
 def run(detector: Any, models: tuple[str, ...], **given: Any) -> None:
+    """Search the paths and write the outputs. The exit status is 1 if an input was unreadable."""
     from dpm.cli.detection_files import detect_files
 
     all_read = detect_files(detector, model_files=list(map(Path, models)), **given)

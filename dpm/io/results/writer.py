@@ -3,7 +3,6 @@
 import logging
 import shutil
 import sys
-from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
@@ -42,10 +41,7 @@ class Writer:
     block fails, the results so far are kept, but never in place of earlier ones.
     """
 
-    def __init__(
-        self, path: Path | None, form: Format, force: bool = False, inputs: Iterable[Path] = ()
-    ) -> None:
-        claim([path] if path else [], RESULTS, force, inputs)
+    def __init__(self, path: Path | None, form: Format, force: bool = False) -> None:
         self._path, self._format, self._force = path, form, force
         self._draft: Path | None = None
         self._file: TextIO | None = None
