@@ -7,8 +7,10 @@ file of its own, named after everything that it depends on, so that processes ca
 
 import contextlib
 import hashlib
+import itertools
 import logging
 import pickle
+import secrets
 import sys
 import zlib
 from collections.abc import Callable
@@ -16,9 +18,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
+import numpy as np
 import platformdirs
-from numba.core import caching, compiler, config, serialize
+from numba.core import bytecode, caching, compiler, config, serialize
 from numba.core.runtime import rtsys
 
 from dpm.errors import DpmError
@@ -26,35 +30,41 @@ from dpm.io.files import replacing
 
 # No fastmath: results must not depend on vector width or blocking, and scores use infinities.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# These settings of Numba change the code that it generates, as does the CPU that it compiles for.
+_SETTINGS = (
+    "BOUNDSCHECK",
+    "DEBUGINFO_DEFAULT",
+    "DEBUG_NRT",
+    "LOOP_VECTORIZE",
+    "OPT",
+    "SLP_VECTORIZE",
+    "USING_SVML",
+)
 
 
 def kernel(function: Callable) -> Any:
-    """Compile `function` on first use, to run without the GIL."""
+    """Compile `function` on first use, to run without the GIL, and cache it on disk.
+
+    It may close over integers and other compiled functions, and each such variant is cached.
+    """
     dispatcher = numba.njit(**_OPTIONS)(function)
-    dispatcher._cache = _DiskCache(_variant(function))
+    dispatcher._cache = _DiskCache(function)
     return dispatcher
 
 
 def subroutine(function: Callable) -> Any:
-    """Like `kernel`, for a function that only kernels call. It is cached as part of them."""
+    """Compile a function that only kernels call. It is cached as part of them."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def leaf(function: Callable) -> Any:
-    """A `subroutine` that makes no arrays, and so is spared the counting of references."""
+    """Compile a `subroutine` that allocates no arrays, and so needs no reference counting."""
     return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
-def _variant(function: Callable) -> str:
-    """Kernels from one factory differ in the numbers and the kernels that they close over."""
-    closure = [cell.cell_contents for cell in function.__closure__ or ()]
-    parts = [_variant(each.py_func) if hasattr(each, "py_func") else str(each) for each in closure]
-    return ".".join([function.__name__, *parts])
-
-
 class _DiskCache(caching.NullCache):
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, function: Callable) -> None:
+        self._name, self._identity = function.__name__, _identity(function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -64,12 +74,16 @@ class _DiskCache(caching.NullCache):
                 logging.INFO,
                 "Compiling for this CPU, which takes a few seconds on the first run only.",
             )
+            _use_fresh_symbols()
             return None
         # Numba would load its whole compiler here; finished code needs only the runtime.
         rtsys.initialize(context)
         return compiler.CompileResult._rebuild(context, *compiled)
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        # After an upgrade or an edit, a running process may hold a mixture of old and new code.
+        if _source_digest() != _SOURCE_AT_IMPORT:
+            return
         try:
             with replacing(self._path(signature, result.target_context)) as draft:
                 # zlib's checksum is what reveals a damaged file.
@@ -81,18 +95,42 @@ class _DiskCache(caching.NullCache):
             )
 
     def _path(self, signature: Any, context: Any) -> Path:
-        target = (signature, context.codegen().magic_tuple(), config.BOUNDSCHECK, config.OPT)
-        return _folder() / f"{self.name}-{_digest(repr(target).encode())}"
+        settings = [getattr(config, name, None) for name in _SETTINGS]
+        key = (self._identity, signature, context.codegen().magic_tuple(), settings)
+        return _folder() / f"{self._name}-{_digest(repr(key).encode())}"
+
+
+def _use_fresh_symbols() -> None:
+    """Give what is compiled next symbol names that no other process has used or will use.
+
+    Numba makes a symbol from a function's name, its argument types and a counter that starts at 1
+    in every process. Two closures from one factory can thus get the same symbol in two processes.
+    A third process that loaded both would link one in place of the other, and cache the result.
+    """
+    bytecode.FunctionIdentity._unique_ids = itertools.count(secrets.randbits(62))
+
+
+def _identity(value: Any) -> Any:
+    """Describe a function by its full name and by all that it closes over."""
+    function = getattr(value, "py_func", value)
+    if not callable(function):
+        return value
+    closure = [_identity(cell.cell_contents) for cell in function.__closure__ or ()]
+    return function.__module__, function.__qualname__, closure
+
+
+def _source_digest() -> str:
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return _digest(b"".join(file.read_bytes() for file in files))
 
 
 @cache
 def _folder() -> Path:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    versions = f"{sys.version} {numba.__version__}".encode()
+    versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
     home = Path(__file__).parent / "__pycache__"
-    with contextlib.suppress(RuntimeError):  # Raised for a user who has no home folder.
+    with contextlib.suppress(RuntimeError):  # This is raised for a user who has no home folder.
         home = Path(config.CACHE_DIR or platformdirs.user_cache_dir(), "dpm")
-    return home / _digest(sources + versions)
+    return home / _digest(repr((_SOURCE_AT_IMPORT, versions)).encode())
 
 
 def _digest(content: bytes) -> str:
@@ -104,3 +142,6 @@ def _say_once(level: int, message: str) -> None:
     log = logging.getLogger("dpm")
     # A program that has not set up logging shows only warnings, and the wait needs explaining.
     log.log(level if log.hasHandlers() else logging.WARNING, message)
+
+
+_SOURCE_AT_IMPORT = _source_digest()
