@@ -122,7 +122,7 @@ class HogWithColour(Hog):
     ) -> None:
         gradients, codes = prepared
         super().compute(gradients, cell, out, margin, scratch)
-        colour_texture.surface(codes, cell, out, margin)
+        colour_texture.pool(codes, cell, out, margin, first_channel=HOG.channels)
 
 
 HOG, HOG_WITH_COLOUR = Hog(), HogWithColour()

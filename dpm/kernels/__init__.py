@@ -1,1 +1,1 @@
-"""Numba kernels: arrays in, arrays out, serial, and free of the GIL."""
+"""The Numba kernels. Each reads and writes arrays, runs on one thread and releases the GIL."""

@@ -1,14 +1,15 @@
-"""Unbounded quadratic springs along the rows of an array, in float64.
+"""Distance transforms with unbounded quadratic springs, along the rows of a float64 array.
 
-Each kernel gives, at every q of a row, some summary over p of cost[p] + weight · (q + shift - p)².
-The weight is finite and not negative. No cost is NaN or minus infinity.
+For each position q of a row, the kernels combine the terms cost[p] + weight · (q + shift - p)² of
+all positions p. The weight must be finite and not negative, and no cost may be NaN or minus
+infinity. All arrays are (rows, length).
 """
 
 import numpy as np
 
 from dpm.kernels.jit import kernel
 
-# A term this much above the least changes no float64 sum.
+# A term that exceeds the least one by this much changes no float64 sum.
 _NEGLIGIBLE = 45.0
 
 
@@ -16,11 +17,15 @@ _NEGLIGIBLE = 45.0
 def lower_envelope(
     costs: np.ndarray, weight: float, shift: float, values: np.ndarray, where: np.ndarray
 ) -> None:
-    """The minimum, and its p (Felzenszwalb and Huttenlocher, 2012). With no finite cost, p is q."""
+    """Write the least term to `values`, and its p to `where`.
+
+    This is the linear-time method of Felzenszwalb and Huttenlocher (2012). In a row with no finite
+    cost, p is q.
+    """
     length = costs.shape[1]
     lowest, starts = np.empty(length, np.int64), np.empty(length)
     for row in range(len(costs)):
-        # The parabolas that are lowest somewhere, from left to right, and from where on.
+        # List, from left to right, the parabolas that are lowest somewhere, and where that starts.
         count = 0
         for p in range(length):
             if costs[row, p] == np.inf:
@@ -45,7 +50,7 @@ def lower_envelope(
 
 @kernel
 def soften(costs: np.ndarray, weight: float, shift: float, values: np.ndarray) -> None:
-    """Turn the minima in `values` into soft ones: -log(sum over p of exp(-term))."""
+    """Turn the minima in `values` into soft minima, -log(sum over p of exp(-term))."""
     length = costs.shape[1]
     for row in range(len(costs)):
         cheapest = costs[row].min()

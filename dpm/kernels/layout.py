@@ -1,4 +1,4 @@
-"""Moving and filling blocks of memory, for the other kernels."""
+"""Kernels that transpose and fill blocks of memory for the other kernels."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from dpm.kernels.simd.vector import LANES, load, load_along, store, store_along,
 
 @subroutine
 def transpose(source: np.ndarray, out: np.ndarray) -> None:
-    """out[x, y] = source[y, x]. `source` has whole vectors of rows, and LANES columns or more."""
+    """Set out[x, y] = source[y, x].
+
+    `source` must have a multiple of LANES rows, and at least LANES columns.
+    """
     for y in range(0, source.shape[0], LANES):
         for next_x in range(0, source.shape[1], LANES):
             x = min(next_x, source.shape[1] - LANES)
@@ -22,7 +25,8 @@ def fill_between(
 ) -> None:
     """Set the cells of maps[i] to values[i] where they are inside `outer` but not `inner`.
 
-    `maps` is (count, rows, columns, a multiple of LANES), and covers `extent` of the grid.
+    `maps` is (count, rows, columns, depth) and `values` is (count, depth), where the depth is a
+    multiple of LANES. The rectangles share one grid, of which `maps` covers `extent`.
     """
     top, bottom, left, right = outer
     for i in range(len(values)):

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 
 class Rect(NamedTuple):
-    """Half-open: rows top..bottom and columns left..right. It may lie partly below zero."""
+    """The rows from `top` to `bottom` and the columns from `left` to `right`, without the ends.
+
+    The coordinates may be negative.
+    """
 
     top: int
     bottom: int
@@ -26,7 +29,7 @@ class Rect(NamedTuple):
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
     def __and__(self, other: "Rect") -> "Rect":
-        """The overlap, which may have no area."""
+        """Return the intersection, which may have no area."""
         return Rect(
             max(self.top, other.top),
             min(self.bottom, other.bottom),
@@ -35,7 +38,7 @@ class Rect(NamedTuple):
         )
 
     def grown(self, before: int, after: int) -> "Rect":
-        """With `before` more at the top and left, and `after` more at the bottom and right."""
+        """Add `before` at the top and left, and `after` at the bottom and right."""
         return Rect(self.top - before, self.bottom + after, self.left - before, self.right + after)
 
     def scaled(self, factor: int) -> "Rect":
@@ -44,12 +47,12 @@ class Rect(NamedTuple):
         )
 
     def within(self, other: "Rect") -> "Rect":
-        """The same rectangle, counted from the corner of `other`."""
+        """Return the same rectangle, counted from the top-left corner of `other`."""
         y, x = other.top, other.left
         return Rect(self.top - y, self.bottom - y, self.left - x, self.right - x)
 
     def split(self, rows: int, columns: int) -> list["Rect"]:
-        """Nearly equal pieces, none larger than `rows` by `columns`."""
+        """Cut it into nearly equal pieces, none larger than `rows` by `columns`."""
         return [
             Rect(top, bottom, left, right)
             for top, bottom in pairwise(_cuts(self.top, self.bottom, rows))
@@ -58,7 +61,7 @@ class Rect(NamedTuple):
 
 
 def hull(rects: Sequence[Rect]) -> Rect:
-    """The smallest rectangle around them all."""
+    """Return the smallest rectangle that contains them all."""
     if len(rects) == 1:
         return rects[0]
     tops, bottoms, lefts, rights = zip(*rects, strict=True)

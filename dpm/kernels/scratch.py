@@ -12,7 +12,7 @@ _MOST_VIEWS = 4000
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+    """Return zeros that start on a cache line, so that no vector straddles two lines."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
@@ -23,14 +23,14 @@ def round_up(count: int, multiple: int) -> int:
 
 
 class Scratch:
-    """Named buffers for one thread at a time."""
+    """A set of named, reusable buffers, which one thread at a time may use."""
 
     def __init__(self) -> None:
         self._buffers: dict[Hashable, np.ndarray] = {}
         self._views: dict[Hashable, np.ndarray] = {}
 
     def array(self, name: Hashable, shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
-        """An array with arbitrary contents, valid until the next request for that name."""
+        """Return an array with arbitrary contents, valid until the next request for that name."""
         if (view := self._views.get((name, shape))) is not None:
             return view
         if (size := math.prod(shape)) >= len(self._buffers.get(name, ())):
@@ -47,7 +47,10 @@ _idle: list[Scratch] = []
 
 @contextmanager
 def borrowed_scratch() -> Iterator[Scratch]:
-    """A `Scratch` that no other thread is using. Unlike a thread-local, it outlives its pool."""
+    """Lend a `Scratch` that no other thread is using.
+
+    Unlike a thread-local one, it is still there for the next thread pool.
+    """
     try:
         scratch = _idle.pop()
     except IndexError:

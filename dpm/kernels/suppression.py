@@ -1,56 +1,66 @@
-"""Greedy non-maximum suppression."""
+"""Greedy non-maximum suppression of upright or oriented boxes."""
 
 import numpy as np
 
-from dpm.kernels.jit import kernel
-
-# Kept boxes are filed under the squares of a grid, so that time stays linear in a huge image.
-_SQUARE = 256
+from dpm.kernels.box_grid import BoxGrid, empty_grid, file_box, is_first_shared, squares_of
+from dpm.kernels.intersection import (
+    POLYGONS,
+    bounds_and_corners,
+    box_area,
+    oriented_intersection,
+    upright_intersection,
+)
+from dpm.kernels.jit import kernel, leaf
 
 
 def suppress(boxes: np.ndarray, overlap: float) -> np.ndarray:
-    """The indices of the boxes that survive, given clipped (n, 4) boxes, best first.
+    """Return the indices of the boxes that survive, in increasing order.
 
-    A box goes when a kept one covers more than `overlap` of *its own* area. That is
-    voc-release5's rule, and not intersection over union.
+    `boxes` is sorted best first, and is (n, 4) if upright or (n, 4, 2) if oriented. A box is
+    dropped when a kept one covers more than `overlap` of *its own* area. That is voc-release5's
+    rule, and not intersection over union.
     """
-    squares = (boxes / _SQUARE).astype(np.int64)
-    left, top, right, bottom = squares.T
-    filings = int((right - left + 1) @ (bottom - top + 1))
-    heads = np.full((right.max(initial=0) + 1, bottom.max(initial=0) + 1), -1)
-    kept = np.zeros(len(boxes), np.bool_)
-    links = np.empty((filings, 2), np.int64)
-    _suppress(np.ascontiguousarray(boxes), squares, float(overlap), heads, links, kept)
+    kept = np.ones(len(boxes), np.bool_)
+    if len(boxes) and overlap < 1:
+        _suppress(*bounds_and_corners(boxes), float(overlap), kept)
     return np.flatnonzero(kept)
 
 
 @kernel
 def _suppress(
-    boxes: np.ndarray,
-    squares: np.ndarray,
-    overlap: float,
-    heads: np.ndarray,
-    links: np.ndarray,
-    kept: np.ndarray,
+    bounds: np.ndarray, corners: np.ndarray | None, overlap: float, kept: np.ndarray
 ) -> None:
-    """Each square heads a linked list, whose `links` are a kept box and the next link."""
-    used = 0
-    for i in range(len(boxes)):
-        x1, y1, x2, y2 = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
-        area = (x2 - x1) * (y2 - y1)
-        covered = False
-        for column in range(squares[i, 0], squares[i, 2] + 1):
-            for row in range(squares[i, 1], squares[i, 3] + 1):
-                link = heads[column, row]
-                while link >= 0 and not covered:
-                    j, link = links[link, 0], links[link, 1]
-                    width = min(x2, boxes[j, 2]) - max(x1, boxes[j, 0])
-                    height = min(y2, boxes[j, 3]) - max(y1, boxes[j, 1])
-                    covered = width > 0 and height > 0 and width * height / area > overlap
-        if not covered:
-            kept[i] = True
-            for column in range(squares[i, 0], squares[i, 2] + 1):
-                for row in range(squares[i, 1], squares[i, 3] + 1):
-                    links[used, 0], links[used, 1] = i, heads[column, row]
-                    heads[column, row] = used
-                    used += 1
+    grid, polygons = empty_grid(bounds), np.empty(POLYGONS)
+    for i in range(len(bounds)):
+        kept[i] = not _is_covered(grid, bounds, corners, i, overlap, polygons)
+        if kept[i]:
+            file_box(grid, bounds, i)
+
+
+@leaf
+def _is_covered(
+    grid: BoxGrid,
+    bounds: np.ndarray,
+    corners: np.ndarray | None,
+    i: int,
+    overlap: float,
+    polygons: np.ndarray,
+) -> bool:
+    """Say whether any box in the grid covers more than `overlap` of box i."""
+    area = box_area(bounds, corners, i)
+    first_column, first_row, last_column, last_row = squares_of(grid, bounds, i)
+    for row in range(first_row, last_row + 1):
+        for column in range(first_column, last_column + 1):
+            # The boxes kept last are the closest in score, and so the likeliest to be alike.
+            for entry in range(grid.stops[row, column] - 1, grid.starts[row, column] - 1, -1):
+                j = grid.members[entry]
+                if not upright_intersection(bounds, i, j) / area > overlap:
+                    continue
+                if corners is None:
+                    return True
+                if (
+                    is_first_shared(grid, bounds, i, j, column, row)
+                    and oriented_intersection(corners, i, j, polygons) / area > overlap
+                ):
+                    return True
+    return False

@@ -1,9 +1,9 @@
 """The inner loops of training: cutting examples out of a level, and dual coordinate descent.
 
-An example is a row of int8 `cells`, to be divided by CELL_SCALE, and a row of float32 `extras`.
-The cells are equal blocks, each a multiple of 16 long. An example need not touch every weight:
-its `places` say where in the weights each block starts, or -1 if it is unused, and then where
-each extra belongs.
+An example is a row of int8 `cells`, to be divided by CELL_SCALE, and a row of float32 `extras`. The
+cells consist of equal blocks, whose length is a multiple of 16. An example need not touch every
+weight: its row of `places` gives the index of the weight at which each block starts, or -1 for an
+unused block, and then the index of each extra's weight.
 """
 
 from typing import NamedTuple
@@ -19,18 +19,21 @@ _STRIDE = 2 * LANES
 
 
 class Problem(NamedTuple):
-    """Examples in rows. Each wants sign · score to reach its goal. Descent updates the last two."""
+    """An SVM's training examples, one to a row. `descend` updates the last two fields."""
 
     cells: np.ndarray
     extras: np.ndarray
     places: np.ndarray
     sign: np.ndarray
-    goal: np.ndarray
+    """It is +1 for a positive example and -1 for a negative one."""
+    margin: np.ndarray
+    """An example has no loss once sign · score reaches its margin."""
     cost: np.ndarray
+    """This is the weight of each example's hinge loss."""
     alpha: np.ndarray
-    """The dual variables, within 0..cost."""
-    surplus: np.ndarray
-    """sign · score - goal, when the example was last visited."""
+    """These are the dual variables, each between 0 and the example's cost."""
+    negative_slack: np.ndarray
+    """This is sign · score - margin, as it was when the example was last visited."""
 
 
 @kernel
@@ -47,8 +50,10 @@ def cut_out(
 ) -> None:
     """Write k patches of `level` for each of n examples to out[n, start:], one after another.
 
-    `corners` is (n, k, 2): x and y. `shapes` is (n, 2): rows and columns. Cells beyond the
-    level repeat its edge. A value becomes (value - centre) · gain · CELL_SCALE, rounded.
+    `level` is (rows, columns, channels). `corners` is (n, k, 2): the x and y of each patch's
+    top-left cell. `shapes` is (n, 2): the rows and columns of an example's patches. Cells beyond
+    the level repeat its edge. Where `mirrored` is set, the columns are reversed and the channels
+    are read in `mirror_order`. A value becomes (value - centre) · gain · CELL_SCALE, rounded.
     """
     height, width, channels = level.shape
     for n in range(len(corners)):
@@ -74,7 +79,10 @@ def cut_patches(
     centre: np.ndarray,
     gain: np.ndarray,
 ) -> np.ndarray:
-    """`cut_out`, for square patches as they are. `level` covers `extent` of the corners' grid."""
+    """Return square, unmirrored patches as `cut_out` writes them, one row for each example.
+
+    `corners` is counted in a grid of which `level` covers `extent`.
+    """
     (count, each, _), channels = corners.shape, len(gain)
     out = np.empty((count, each * side * side * channels), np.int8)
     corners, shapes = corners - (extent.left, extent.top), np.full((count, 2), side)
@@ -101,7 +109,7 @@ def _add_example(problem: Problem, row: int, amount: float, weights: np.ndarray)
 
 @kernel
 def combine(problem: Problem, rows: np.ndarray, weights: np.ndarray) -> None:
-    """weights += the sum over `rows` of alpha · sign · example."""
+    """Add alpha · sign · example to `weights`, for each of `rows`."""
     for row in rows:
         _add_example(problem, row, problem.alpha[row] * problem.sign[row], weights)
 
@@ -110,12 +118,12 @@ def combine(problem: Problem, rows: np.ndarray, weights: np.ndarray) -> None:
 def descend(
     problem: Problem, rows: np.ndarray, lower_bound: np.ndarray, weights: np.ndarray
 ) -> None:
-    """Optimise the dual variable of each of `rows` in turn.
+    """Optimise the dual variable of each of `rows` in turn (Hsieh et al., ICML 2008).
 
-    `weights` stays as `combine` would make it. The extras' true weights are those, raised to
-    `lower_bound`, which is as long as `weights`.
+    `weights` is kept equal to the sum that `combine` gives. An extra is scored with the larger of
+    its weight and its entry in `lower_bound`, which is as long as `weights`.
     """
-    cells, extras, places, sign, goal, cost, alpha, surplus = problem
+    cells, extras, places, sign, margin, cost, alpha, negative_slack = problem
     blocks = places.shape[1] - extras.shape[1]
     length = cells.shape[1] // blocks
     for row in rows:
@@ -132,8 +140,8 @@ def descend(
             place = places[row, blocks + at]
             score += extras[row, at] * max(weights[place], lower_bound[place])
             curvature += extras[row, at] ** 2
-        surplus[row] = sign[row] * score - goal[row]
-        best = min(max(alpha[row] - surplus[row] / curvature, 0.0), cost[row])
+        negative_slack[row] = sign[row] * score - margin[row]
+        best = min(max(alpha[row] - negative_slack[row] / curvature, 0.0), cost[row])
         if best != alpha[row]:
             _add_example(problem, row, (best - alpha[row]) * sign[row], weights)
             alpha[row] = best

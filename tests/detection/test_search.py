@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 import dpm
 import naive
 from dpm.detection import tasks
+from dpm.detection.exact import search as exact
 from dpm.detection.exact.search import ExactSearch
 from dpm.detection.scales import SizeRange
 from dpm.features import scaled
@@ -40,8 +42,41 @@ def test_every_window_scores_as_defined(seed, height, width, parts):
     rng = np.random.default_rng(seed)
     model, image = random_model(rng, parts=parts), random_image(rng, height, width)
     (found,) = ExactSearch([model], SizeRange()).find(image, [-np.inf], 1)
-    found = found.take(np.flatnonzero(found.cell_size == 8))
-    expected = naive.star_matches(model, naive.hog(image, 8), naive.hog(image, 4), 0)
+    assert_as_defined(found, 8, naive.star_matches(model, *levels(image, 8), 0))
+
+
+@pytest.mark.parametrize(
+    ("options", "smallest", "factor", "cell", "bias"),
+    [
+        ({"upsample": 2}, None, 2, 8, 0),
+        ({"upsample": 4}, None, 4, 8, 0),
+        ({}, 19, 2, 8, 0),
+        ({"upsample": 2}, 10, 4, 8, 0),
+        ({"extra_octave": True}, None, 1, 4, 0),
+        ({"extra_octave": True}, None, 1, 8, 1),
+        ({"extra_octave": True}, 10, 2, 4, 0),
+    ],
+)
+def test_small_objects_are_sought_in_an_enlarged_image(rng, options, smallest, factor, cell, bias):
+    model, image = random_model(rng, **options), random_image(rng, 48 // factor, 56 // factor)
+    (found,) = ExactSearch([model], SizeRange(smallest)).find(image, [-np.inf], 1)
+    expected = naive.star_matches(model, *levels(naive.enlarge(image, 48, 56), cell), bias)
+    assert_as_defined(found, cell / factor, expected)
+
+
+def test_a_coarser_octave_has_its_parts_on_the_finer_one_and_its_own_bias(rng):
+    model, image = random_model(rng), random_image(rng, 80, 96)
+    (found,) = ExactSearch([model], SizeRange()).find(image, [-np.inf], 1)
+    cells = naive.hog(naive.shrink(image, 40, 48), 8), naive.hog(image, 8)
+    assert_as_defined(found, 16, naive.star_matches(model, *cells, 1))
+
+
+def levels(image, cell):
+    return naive.hog(image, cell), naive.hog(image, cell // 2)
+
+
+def assert_as_defined(found, cell_size, expected):
+    found = found.take(np.flatnonzero(found.cell_size == cell_size))
     assert sorted(map(tuple, found.root)) == sorted(expected)
     scores, components, places = zip(*(expected[tuple(root)] for root in found.root), strict=True)
     np.testing.assert_allclose(found.score, scores, atol=1e-3)
@@ -52,11 +87,16 @@ def test_every_window_scores_as_defined(seed, height, width, parts):
 @pytest.mark.parametrize("options", [{}, {"channels": 48, "upsample": 2}, {"extra_octave": True}])
 def test_dividing_the_work_changes_nothing(rng, monkeypatch, options):
     model, image = random_model(rng, overlap=1.0, **options), random_image(rng, 190, 310)
-    whole = dpm.Detector(model, threads=1).detect(image, 0.5)
-    assert_same(whole, dpm.Detector(model, threads=3).detect(image, 0.5))
+    monkeypatch.setattr(exact, "score_block", score_block := Mock(wraps=exact.score_block))
+    whole, whole_levels = dpm.Detector(model, jobs=1).detect(image, 0.5), score_block.call_count
+    assert_same(whole, dpm.Detector(model, jobs=3).detect(image, 0.5))
+
     monkeypatch.setattr(tasks, "BLOCK_CELLS", 13)
+    monkeypatch.setattr(tasks, "_blocks", tasks._blocks.__wrapped__)  # Its cache has large blocks.
     monkeypatch.setattr(scaled, "_STRIP_PIXELS", 1000)
-    assert_same(whole, dpm.Detector(model, threads=3).detect(image, 0.5))
+    score_block.reset_mock()
+    assert_same(whole, dpm.Detector(model, jobs=3).detect(image, 0.5))
+    assert score_block.call_count > 2 * whole_levels
 
 
 def test_models_find_together_what_they_find_alone(rng):
@@ -75,7 +115,7 @@ def test_models_find_together_what_they_find_alone(rng):
 
 @pytest.mark.parametrize("fast", [False, True])
 def test_threads_can_share_a_detector(rng, fast):
-    detector = dpm.Detector(random_model(rng), threads=2, fast=fast)
+    detector = dpm.Detector(random_model(rng), jobs=2, fast=fast)
     images = [random_image(rng, 60 + 9 * i, 140 - 7 * i) for i in range(8)]
     with ThreadPoolExecutor(4) as pool:
         shared = list(pool.map(lambda image: detector.detect(image, -1), images))

@@ -1,13 +1,14 @@
 """Slow twins of the kernels, written from the definitions and sharing no code with them."""
 
+import functools
 import itertools
 import math
 
 import numpy as np
 
 
-def resize(image, height, width):
-    """(rows, columns, 3): each output is the mean of the source area that it covers."""
+def shrink(image, height, width):
+    """Make each output pixel the mean of the source area that it covers."""
 
     def matrix(source, target):
         step = source / target
@@ -20,6 +21,16 @@ def resize(image, height, width):
 
     down, across = matrix(image.shape[0], height), matrix(image.shape[1], width)
     return np.einsum("xj,yjc->yxc", across, np.einsum("yi,ijc->yjc", down, image))
+
+
+def enlarge(image, height, width):
+    """Interpolate linearly between the pixels' centres, repeating the edge."""
+    for axis, target in enumerate((height, width)):
+        source = image.shape[axis]
+        at = (np.arange(target) + 0.5) * source / target - 0.5
+        weights = np.array([np.interp(at, range(source), pixel) for pixel in np.eye(source)])
+        image = np.moveaxis(np.tensordot(weights, image, (0, axis)), 0, axis)
+    return image
 
 
 def hog(image, cell):
@@ -55,29 +66,56 @@ def hog(image, cell):
     return out
 
 
-def surface(image, cell, colour_table, texture_table):
-    image = image.astype(int)
+@functools.cache
+def colour_shares(*rgb):
+    """Say how black, grey, white, red, orange, yellow, green and blue an 8-bit colour is."""
+
+    def between(value, peaks):
+        shares = [0.0] * len(peaks)
+        for at, (low, high) in enumerate(itertools.pairwise(peaks)):
+            if low <= value <= high:
+                shares[at : at + 2] = (high - value) / (high - low), (value - low) / (high - low)
+        return shares
+
+    red, green, blue = rgb = [(value // 16 * 16 + 8) / 256 for value in rgb]
+    third = complex(-0.5, math.sqrt(3) / 2)
+    direction = red + green * third + blue * third.conjugate()
+    hue = (math.degrees(math.atan2(direction.imag, direction.real)) + 10) % 360 - 10
+    vivid = min(max(((max(rgb) - min(rgb)) / (max(rgb) + 0.2) - 0.03) / 0.3, 0), 1)
+    greys = between(min(max(max(rgb), 0.1), 0.9), [0.1, 0.5, 0.9])
+    *hues, red_again = between(hue, [-10, 25, 55, 110, 215, 350])
+    hues[0] += red_again
+    return [share * (1 - vivid) for share in greys] + [share * vivid for share in hues]
+
+
+def texture_class(brighter):
+    """Classify the ring of a pixel's eight neighbours by its arc of brighter ones."""
+    arcs = sum(brighter[at] and not brighter[at - 1] for at in range(8))
+    return 7 if arcs > 1 else {0: 0, 1: 1, 2: 1, 3: 2, 4: 3, 5: 4, 6: 5, 7: 5, 8: 6}[sum(brighter)]
+
+
+def colour_and_texture(image, cell):
     height, width, _ = image.shape
     rows, columns = (math.floor(side / cell + 0.5) - 2 for side in (height, width))
     ring = [(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)]
-    out = np.zeros((rows, columns, 16))
+    image, out = image.tolist(), np.zeros((rows, columns, 16))
     for row, column, i, j in np.ndindex(rows, columns, 2 * cell, 2 * cell):
         y = min(row * cell + cell // 2 + i, height - 2)
         x = min(column * cell + cell // 2 + j, width - 2)
-        brighter = [image[y + dy, x + dx, 1] >= image[y, x, 1] + 2 for dy, dx in ring]
-        out[row, column, :8] += colour_table[image[y, x] // 16 @ [256, 16, 1]]
-        out[row, column, 8:] += texture_table[brighter @ 2 ** np.arange(8)]
+        brighter = [image[y + dy][x + dx][1] >= image[y][x][1] + 2 for dy, dx in ring]
+        out[row, column, :8] += colour_shares(*image[y][x])
+        out[row, column, 8 + texture_class(brighter)] += 1
     return np.sqrt(out / (2 * cell) ** 2)
 
 
 def correlate(cells, weights):
-    """The filter's dot product with the cells, wherever it fits wholly."""
+    """Take the filter's dot product with the cells, wherever it fits wholly."""
     windows = np.lib.stride_tricks.sliding_window_view(cells, weights.shape)
     return np.einsum("yxijc,ijc->yx", windows[:, :, 0], weights, dtype=float)
 
 
 def best_placement(response, anchor_x, anchor_y, deformation):
-    """The best (score, x, y) within four cells of the anchor, trying every one."""
+    """Return the best (score, x, y) within four cells of the anchor, trying every one."""
     best = (-np.inf, None, None)
     for x in range(max(anchor_x - 4, 0), min(anchor_x + 5, response.shape[1])):
         for y in range(max(anchor_y - 4, 0), min(anchor_y + 5, response.shape[0])):
@@ -89,7 +127,7 @@ def best_placement(response, anchor_x, anchor_y, deformation):
 
 
 def star_matches(model, root_cells, part_cells, octave):
-    """voc-release5's matching on padded levels: {(x, y): (score, component, parts)}, unpadded."""
+    """Match as voc-release5 does, and return {(x, y): (score, component, parts)}, unpadded."""
     pady, padx = np.max([c.root.shape[:2] for c in model.components], axis=0)
 
     def padded(cells):
@@ -122,48 +160,119 @@ def star_matches(model, root_cells, part_cells, octave):
     return found
 
 
+def shared_area(first, second):
+    """Intersect two upright boxes, or two (4, 2) convex quadrilaterals.
+
+    For the latter, the height of the intersection is linear between the x of any two corners or
+    crossings of sides, so the midpoint rule integrates it exactly.
+    """
+    if np.ndim(first) == 1:
+        sides = np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])
+        return np.prod(np.maximum(sides, 0))
+
+    def lines(corners):
+        pairs = itertools.pairwise([*corners.tolist(), corners[0].tolist()])
+        return [(x, u, y, (v - y) / (u - x)) for (x, y), (u, v) in pairs if x != u]
+
+    shapes, breaks, area = (lines(first), lines(second)), {*first[:, 0], *second[:, 0]}, 0.0
+    for (x, _, y, slope), (u, _, v, other) in itertools.product(*shapes):
+        if abs(slope - other) > 1e-9:
+            breaks.add((v - y + slope * x - other * u) / (slope - other))
+    for left, right in itertools.pairwise(sorted(breaks)):
+        at = (left + right) / 2
+        a, b = (
+            [y + slope * (at - x) for x, u, y, slope in own if min(x, u) < at < max(x, u)]
+            for own in shapes
+        )
+        if a and b:
+            area += (right - left) * max(min(max(a), max(b)) - max(min(a), min(b)), 0)
+    return area
+
+
 def suppress(boxes, overlap):
     kept = []
-    for i, (x1, y1, x2, y2) in enumerate(boxes):
-        shared = [
-            max(min(x2, c) - max(x1, a), 0) * max(min(y2, d) - max(y1, b), 0)
-            for a, b, c, d in boxes[kept]
-        ]
-        if all(area / ((x2 - x1) * (y2 - y1)) <= overlap for area in shared):
+    for i, box in enumerate(boxes):
+        area = shared_area(box, box)
+        if all(shared_area(box, boxes[j]) / area <= overlap for j in kept):
             kept.append(i)
     return kept
 
 
 def vote(boxes, scores, leader, voters):
-    """The leader's voted box, followed by the weight of its votes."""
-    weights = np.zeros(len(boxes))
+    """Return the leader's voted box, and the weight of its votes."""
+    own, votes, weights = boxes[leader], [], []
     for j in {leader, *voters}:
-        pair = boxes[[leader, j]]
-        shared = np.prod(np.maximum(pair[:, 2:].min(axis=0) - pair[:, :2].max(axis=0), 0))
-        if shared / (np.prod(pair[:, 2:] - pair[:, :2], axis=1).sum() - shared) >= 0.5:
-            weights[j] = min(math.exp((scores[j] - scores[leader]) / 0.3), 1)
-    return [*np.average(boxes, axis=0, weights=weights), weights.sum()]
+        box, turn = boxes[j], 0
+        if box.ndim == 2:
+            a, b = (math.degrees(math.atan2(*(each[1] - each[0])[::-1])) for each in (own, box))
+            turn = abs((a - b + 180) % 360 - 180)
+        shared = shared_area(own, box)
+        union = shared_area(own, own) + shared_area(box, box) - shared
+        if shared / union >= 0.5 and not 30 < turn < 150:
+            votes.append(box[[2, 3, 0, 1]] if turn > 90 else box)
+            weights.append(min(math.exp((scores[j] - scores[leader]) / 0.3), 1))
+    return np.average(votes, axis=0, weights=weights), sum(weights)
+
+
+def best_first(rigid, approximate, full, effort, seeds):
+    """Return the full scores of the windows that the fast search examines for one model.
+
+    Each argument and the result maps (component, y, x) to a score. `seeds` lists such windows.
+    """
+    peaks, patches, always_above, never_below = effort
+    components = sorted({c for c, _, _ in full})
+
+    def beside(c, y, x):
+        return [(c, y - 1, x), (c, y + 1, x), (c, y, x - 1), (c, y, x + 1)]
+
+    def patch_of(c, y, x):
+        _, top, left = min(window for window in full if window[0] == c)
+        top, left = y - (y - top) % 4, x - (x - left) % 4
+        return {(c, top + j, left + i) for j, i in np.ndindex(4, 4)} & full.keys()
+
+    waiting = [(-math.inf, seed) for seed in seeds]
+    for component in [] if seeds else components:
+        ranked = sorted(
+            (-score, window)
+            for window, score in rigid.items()
+            if window[0] == component and all(score >= rigid.get(w, score) for w in beside(*window))
+        )
+        share = peaks * len(full) ** (1 / 3) / len(components)
+        for rank, (cost, window) in enumerate(ranked):
+            if -cost > never_below and (rank < share or -cost > always_above + 0.4):
+                waiting.append((-approximate[window], window))
+
+    budget, scored = patches * len(waiting), {}
+    while waiting and -min(waiting)[0] > (never_below if budget > 0 else always_above):
+        waiting.remove(best := min(waiting))
+        if best[1] in full and best[1] not in scored:
+            budget, patch = budget - 1, patch_of(*best[1])
+            scored |= {window: full[window] for window in patch}
+            edge = [(-full[own], w) for own in patch for w in beside(*own) if w not in patch]
+            waiting += [entry for entry in edge if -entry[0] > never_below]
+    return scored
 
 
 def descend(examples, rows, sign, margin, cost, lower_bound, alpha):
-    """One sweep of dual coordinate descent, with the weights worked out anew at each step."""
-    alpha = alpha.copy()
+    """Make one sweep of dual coordinate descent, and return the new alpha and negative slack."""
+    alpha, slack = alpha.copy(), np.zeros(len(alpha))
     for row in rows:
         weights = np.maximum((alpha * sign) @ examples, lower_bound)
-        step = (margin[row] - sign[row] * weights @ examples[row]) / (examples[row] @ examples[row])
+        slack[row] = margin[row] - sign[row] * weights @ examples[row]
+        step = slack[row] / (examples[row] @ examples[row])
         alpha[row] = np.clip(alpha[row] + step, 0, cost[row])
-    return alpha
+    return alpha, -slack
 
 
 def distance_transform(cost, weights):
-    """(*shape, *shape): cost[p] plus the spring from p to q, for every q and p."""
+    """Return cost[p] plus the spring from p to q for every q and p, as (*shape, *shape)."""
     places = np.moveaxis(np.indices(cost.shape), 0, -1)
     gaps = places.reshape(*cost.shape, *[1] * cost.ndim, -1) - places
     return cost + np.square(gaps) @ np.broadcast_to(weights, cost.ndim)
 
 
 def configurations(scores, parents, offsets, weights):
-    """Every way to place the parts, as (places, score)."""
+    """Yield every way to place the parts, as (places, score)."""
     for places in itertools.product(np.ndindex(scores.shape[1:]), repeat=len(scores)):
         total = sum(own[place] for own, place in zip(scores, places, strict=True))
         for part, parent in enumerate(parents):
@@ -174,7 +283,7 @@ def configurations(scores, parents, offsets, weights):
 
 
 def pose_score(parts, appearance, placement):
-    """Of (P, 3) x, y and type, given (P, T, rows, columns) appearance."""
+    """Score a (P, 3) placement of x, y and type, given (P, T, rows, columns) appearance."""
     total = parts.pairs[0, placement[0][2], 0]
     for part, (x, y, kind) in enumerate(placement):
         total += appearance[part, kind, y, x]
@@ -188,7 +297,7 @@ def pose_score(parts, appearance, placement):
 
 
 def best_pose_scores(parts, appearance, part=0):
-    """(T, rows, columns): the best score of a part and all below it, trying every placement."""
+    """Return the best score of a part and all below it, as (T, rows, columns), by trying all."""
     totals = appearance[part].astype(float)
     for child in np.flatnonzero(parts.parents == part):
         below = best_pose_scores(parts, appearance, child)

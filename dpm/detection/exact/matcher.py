@@ -16,19 +16,20 @@ from dpm.model.star import PART_SIZE, Model
 
 
 class ScoredBlock(NamedTuple):
-    """A model's scores over one block. They last until the workspace is used again."""
+    """A model's scores over one block. They are valid until the workspace is used again."""
 
     valid_region: ValidRegion
     space: Workspace
     cell_size: float
+    """A root's cell spans this many pixels of the image."""
     roots: np.ndarray
-    """(n, 3): component, x, y. Each position's best component, where it passes the threshold."""
+    """(n, 3): the best component, x and y at each position that scores above the threshold."""
     scores: np.ndarray
-    """(n,): theirs."""
+    """(n,): the scores of those windows."""
 
 
 class Matcher:
-    """A model, laid out for the kernels. It keeps nothing of any image, so threads share it.
+    """A model, laid out for the kernels. It keeps nothing of any image, so threads can share it.
 
     Models that share a pyramid must all be given the richest `extractor` among them.
     """
@@ -57,34 +58,39 @@ class Matcher:
         self._costs = shift_costs(np.concatenate([c.deformation for c in components]), odd)
         self._unreachable = np.full((len(self._costs), LANES), -np.inf, np.float32)
         self.sizes = len(components), len(self.roots.in_padding), len(self._costs)
-        """Its components, and its planes of root pieces and of parts."""
+        """These count the components, the planes of root pieces and the planes of parts."""
 
     def __reduce__(self) -> tuple:
         return Matcher, (self.model, self.extractor)
 
     def score(
         self,
-        area: ValidRegion,
+        region: ValidRegion,
         space: Workspace,
         octave: int,
         cell_size: float,
         threshold: float,
         ready: bool,
     ) -> ScoredBlock:
-        """Score every window of a valid_region, and list those strictly above `threshold`."""
+        """Score every window of a valid region, and list those strictly above `threshold`.
+
+        `octave` chooses the bias. `ready` says that another model has left the tiles transformed.
+        """
         model = self.roots, self.parts, self._costs, self._unreachable, self._biases[octave]
-        count = block_scorer(self.extractor.channels)(*model, area, float(threshold), space, ready)
+        count = block_scorer(self.extractor.channels)(
+            *model, region, float(threshold), space, ready
+        )
         return ScoredBlock(
-            area, space, cell_size, space.best_roots[:count], space.best_scores[:count]
+            region, space, cell_size, space.best_roots[:count], space.best_scores[:count]
         )
 
     def windows(self, block: ScoredBlock) -> np.ndarray:
-        """The (n, 4) unclipped boxes of a block's roots."""
+        """Return the (n, 4) unclipped boxes of a block's listed windows, in pixels of the image."""
         extents = self.model.root_extents[block.roots[:, 0]]
         return cells_to_pixels(block.roots[:, 1:], extents, block.cell_size)
 
     def trace(self, block: ScoredBlock, roots: np.ndarray, scores: np.ndarray) -> Matches:
-        """Find where the parts of some of a block's windows lie."""
+        """Place the parts of some of a block's windows, given as rows of its roots and scores."""
         parts = np.empty((len(roots), self.model.part_count, 2), np.int32)
         _, _, responses, extent = block.space.parts
         place_parts(responses, extent, self._costs, self.parts.offsets, roots, parts)
@@ -96,7 +102,12 @@ class Matcher:
 
 
 def prepared(weights: np.ndarray, extractor: Extractor) -> tuple[np.ndarray, np.ndarray]:
-    """(count, 6, 6, channels or fewer) filters, transformed, and their responses to padding."""
+    """Transform (count, 6, 6, channels) filters for the kernels, adding any missing channels.
+
+    The second result is each filter's response to the padding, as (planes, LANES).
+    """
     weights = extractor.widened(weights)
-    blank = weights.sum(axis=(1, 2)) @ extractor.padding_cell
-    return transform_filters(weights), np.pad(blank, (0, -len(blank) % LANES)).reshape(-1, LANES)
+    in_padding = weights.sum(axis=(1, 2)) @ extractor.padding_cell
+    return transform_filters(weights), np.pad(in_padding, (0, -len(in_padding) % LANES)).reshape(
+        -1, LANES
+    )

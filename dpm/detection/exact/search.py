@@ -1,4 +1,4 @@
-"""The exact search: every window of every model, at every step of the pyramid."""
+"""The exact search, which scores every window of every model at every level of the pyramid."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -17,35 +17,40 @@ from dpm.model.star import Model
 
 
 class ExactSearch:
+    """The `Search` that computes in float32 and skips nothing."""
+
     def __init__(self, models: Sequence[Model], sizes: SizeRange) -> None:
         self._extractor = richest(model.extractor for model in models)
         self._scale_ranges = {Matcher(m, self._extractor): ScaleRange.of(m, sizes) for m in models}
 
     def find(self, image: np.ndarray, thresholds: Sequence[float], threads: int) -> list[Matches]:
-        """Each model's matches above its threshold, in an (height, width, 3) uint8 image."""
-        floors = dict(zip(self._scale_ranges, thresholds, strict=True))
+        """Return each model's matches above its threshold, in a (height, width, 3) uint8 image."""
+        least = dict(zip(self._scale_ranges, thresholds, strict=True))
 
         def search(features: Features, scale: Scale, rect: Rect, matchers: list[Matcher]) -> list:
-            blocks = score_block(features, scale, rect, {m: floors[m] for m in matchers})
+            blocks = score_block(features, scale, rect, {m: least[m] for m in matchers})
             return [(m, m.trace(b, b.roots, b.scores)) for m, b in blocks if len(b.scores)]
 
-        groups: dict[Matcher, list[Matches]] = {matcher: [] for matcher in floors}
+        groups: dict[Matcher, list[Matches]] = {matcher: [] for matcher in least}
         pieces = tasks(image, self._scale_ranges, range(LEVELS_PER_OCTAVE))
         for matcher, matches in run_tasks(search, pieces, self._extractor, threads):
             groups[matcher].append(matches)
-        joined = (Matches.joined(m.model.part_count, groups.pop(m)) for m in floors)
+        joined = (Matches.joined(m.model.part_count, groups.pop(m)) for m in least)
         return [matches.take(matches.ranking()) for matches in joined]
 
 
 def score_block(
     features: Features, scale: Scale, block: Rect, thresholds: Mapping[Matcher, float]
 ) -> Iterator[tuple[Matcher, ScoredBlock]]:
-    """Score a block of root positions with each model in turn, on features tiled once."""
+    """Score a block of root positions with each model in turn, transforming its tiles only once.
+
+    Each result is valid only until the next is asked for.
+    """
     geometry = features.geometry
     extents = geometry.cells(scale.roots), geometry.cells(scale.parts)
-    areas = {m: area for m in thresholds if (area := m.limits.valid_region(*extents, block))}
-    if areas:
-        space, cell_size = workspace(features, scale, areas), geometry.cell_size(scale.roots)
-        for turn, (matcher, area) in enumerate(areas.items()):
+    regions = {m: region for m in thresholds if (region := m.limits.valid_region(*extents, block))}
+    if regions:
+        space, cell_size = workspace(features, scale, regions), geometry.cell_size(scale.roots)
+        for turn, (matcher, region) in enumerate(regions.items()):
             threshold, tiled = thresholds[matcher], turn > 0
-            yield matcher, matcher.score(area, space, scale.bias, cell_size, threshold, tiled)
+            yield matcher, matcher.score(region, space, scale.bias, cell_size, threshold, tiled)

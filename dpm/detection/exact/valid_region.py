@@ -1,8 +1,8 @@
-"""Where a model's windows may lie at one scale, and what scoring them reads.
+"""Where a model's windows may lie at one scale, and which responses their scores depend on.
 
-A root at cell u anchors a part at cell 2u + 1 + anchor of the finer level: the 1 is the ring
-of cells that HOG drops. Spread maps have one position for every two of those cells, so a
-root reads them at u plus a fixed offset.
+A root at cell u anchors a part at cell 2u + 1 + anchor of the finer level: the 1 is the ring of
+cells that HOG drops. Spread maps have one position for every two of those cells, so a root reads
+them at u plus a fixed offset.
 """
 
 from collections.abc import Callable
@@ -18,10 +18,10 @@ from dpm.model.star import PART_SIZE, Model
 
 
 class WindowLimits:
-    """voc-release5's limits on a model's windows, with the latest answers remembered.
+    """The limits that voc-release5 sets on a model's windows. Recent answers are cached.
 
-    There, a root must fit its padded level, and each anchor must leave room in the finer one
-    for the model's smallest filter.
+    A root must fit into its padded level, and each anchor must leave room in the finer level for
+    the model's smallest filter.
     """
 
     def __init__(self, model: Model) -> None:
@@ -31,7 +31,9 @@ class WindowLimits:
             return lru_cache(1024)(partial(_spans, model.padding[axis] + 1, roots, anchors))
 
         self.valid_region = lru_cache(512)(partial(_valid_region, along(0), along(1)))
-        """From the extents of the roots' and the parts' level, and a block of root positions."""
+        """This maps the extents of the roots' and the parts' level, and a block of root positions,
+        to a `ValidRegion`, or to None if the block holds no window.
+        """
 
 
 def _valid_region(
@@ -54,7 +56,7 @@ def _spans(
     block_start: int,
     block_stop: int,
 ) -> tuple[np.ndarray, list[tuple[int, int]]] | None:
-    """One axis of a `ValidRegion`: its limits, and the half-open spans of its rectangles."""
+    """Work out one axis of a `ValidRegion`: its limits, and its rectangles as half-open spans."""
     last_anchor = part_cells + padding - min(PART_SIZE, *roots)
     windows, root_reads, spread = [], [], []
     for root, offsets in zip(roots, anchors, strict=True):
@@ -79,6 +81,6 @@ def _spans(
 
 
 def _hull(spans: list[tuple[int, int]]) -> tuple[int, int]:
-    """The span around them all, at least one vector long."""
+    """Return the span that contains them all, lengthened to one vector if it is shorter."""
     starts, stops = zip(*spans, strict=True)
     return min(starts), max(*stops, min(starts) + LANES)

@@ -1,4 +1,4 @@
-"""Making a block's features, and the memory to score them in, ready for all its models."""
+"""Preparing a block's features and working memory once, for all the models that score it."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -15,15 +15,18 @@ from dpm.kernels.exact.toom_cook import FILTER_SIZE, TILE_OUTPUTS
 from dpm.kernels.rect import Rect, hull
 from dpm.kernels.simd.vector import LANES
 
-# A filter placed this far before a level still touches it.
+# A filter that starts this many cells above or left of a level still touches it.
 _OVERHANG = FILTER_SIZE - 1
 
 
-def workspace(features: Features, scale: Scale, areas: Mapping[Matcher, ValidRegion]) -> Workspace:
-    _, *rects, _ = zip(*areas.values(), strict=True)
+def workspace(
+    features: Features, scale: Scale, regions: Mapping[Matcher, ValidRegion]
+) -> Workspace:
+    """Return the tiles and the memory that serve the valid regions of all these models."""
+    _, *rects, _ = zip(*regions.values(), strict=True)
     windows, root_reads, spread, part_reads = map(hull, rects)
-    components, root_planes, part_planes = map(max, zip(*(m.sizes for m in areas), strict=True))
-    shared = len(areas) > 1
+    components, root_planes, part_planes = map(max, zip(*(m.sizes for m in regions), strict=True))
+    shared = len(regions) > 1
     if part_planes:
         parts = room_for_responses(features, scale.parts, part_reads, part_planes, shared, "parts")
     roots = room_for_responses(features, scale.roots, root_reads, root_planes, shared, "roots")
@@ -45,7 +48,11 @@ def workspace(features: Features, scale: Scale, areas: Mapping[Matcher, ValidReg
 def room_for_responses(
     features: Features, level: Level, reads: Rect, planes: int, shared: bool, name: str
 ) -> Responses:
-    """The features that the placements in `reads` need, cut into tiles. `name` is for scratch."""
+    """Cut into tiles the features that filters placed in `reads` need, and allot their responses.
+
+    `planes` counts groups of LANES filters, and `shared` says that several models will use the
+    tiles. The memory is kept in the scratch under `name`.
+    """
     down, across, computed, inputs, extent = _tiling(features.geometry.cells(level), reads)
     cells, rect = features.cells(level, inputs)
     array = features.scratch.array
@@ -56,8 +63,10 @@ def room_for_responses(
 
 @lru_cache(maxsize=2048)
 def _tiling(level: Rect, reads: Rect) -> tuple[int, int, Rect, Rect, Rect]:
-    """The tiles for the responses at `reads`: how many down and across, the placements that they
-    give, the cells that they read, and all the placements involved.
+    """Choose the tiles that give the responses at `reads`.
+
+    The results are the numbers of tiles down and across, the placements that they give, the cells
+    that they read, and the rectangle around those placements and `reads`.
 
     Tiles wholly in the padding are left out. The grid is fixed to the level, so a response is
     rounded the same way however the level is divided.
@@ -69,7 +78,7 @@ def _tiling(level: Rect, reads: Rect) -> tuple[int, int, Rect, Rect, Rect]:
 
 
 def _tile_span(start: int, stop: int, cells: int) -> tuple[int, int]:
-    """Along one axis: the first tile's first cell, and the number of tiles."""
+    """Return the first tile's first cell, and the number of tiles, along one axis."""
     first = (min(max(start, -_OVERHANG), cells - 1) + _OVERHANG) // TILE_OUTPUTS
     last = (min(max(stop - 1, -_OVERHANG), cells - 1) + _OVERHANG) // TILE_OUTPUTS
     return first * TILE_OUTPUTS - _OVERHANG, last - first + 1

@@ -1,4 +1,8 @@
-"""The fast search: a survey of a few steps of the pyramid, then the others around its leads."""
+"""The fast search, in two passes over the steps of each octave of the pyramid.
+
+The coarse pass searches a few of the steps everywhere. Its best windows are the proposals, and the
+fine pass searches the other steps only around those.
+"""
 
 import math
 from collections.abc import Sequence
@@ -19,32 +23,39 @@ from dpm.kernels.suppression import suppress
 from dpm.model.star import FULL_RECALL_THRESHOLD, Model
 from dpm.structures.boxes import clipped
 
-_CERTAIN = -0.5
-_FOLLOW_UP = Effort(glances=0.0, patches=1.0, certain=_CERTAIN, hopeless=-1.05)
+# No budget stops the search of a window that scores more than this, so crowds are not cut short.
+_LIKELY_OBJECT = -0.5
+_FINE_EFFORT = Effort(peaks=0.0, patches=1.0, always_above=_LIKELY_OBJECT, never_below=-1.05)
 _USUAL_PIXELS = 500 * 400
 
 
 class Plan(NamedTuple):
+    """How much each pass searches."""
+
     steps: tuple[int, ...]
-    """Those of the survey. Objects smaller than the model have their best window at step 0."""
-    glances: float
+    """These are the steps of the coarse pass.
+
+    Step 0 must be among them, since objects smaller than the model have their best window there.
+    """
+    peaks: float
     patches: float
-    """The survey's `Effort`."""
-    leads: int
-    """How many of a model's best windows are followed up in a usual photo, besides certain ones."""
+    """These two set the `Effort` of the coarse pass."""
+    proposals: int
+    """In a usual photo, a model proposes this many of its best windows, and all likely objects."""
     overlap: float = 1.0
-    """A window is no lead if a better one covers more than this share of it."""
+    """A proposal is dropped if a better one covers more than this share. Several models need 1."""
 
 
-# Features are most of a lone model's time. Without voting, it needs only each object's best
-# window, and saves on them. With voting it needs most good windows, which then add little.
+# A model that runs alone spends most of its time on features. If it does not vote, it needs only
+# each object's best window, so it searches fewer steps. If it votes, it needs most of the good
+# windows, and scoring more of them adds little to its time.
 _TOGETHER = Plan((0, 3, 5, 8), 1.8, 0.35, 24)
 _ALONE = Plan((0, 4, 7), 1.5, 0.3, 3, overlap=0.5)
 _ALONE_VOTING = Plan((0, 3, 5, 8), 4.0, 0.7, 48)
 
 
 class FastSearch:
-    """Scores a few windows in a hundred. Which ones does not depend on the thresholds."""
+    """The `Search` that scores a few windows in a hundred, chosen regardless of the thresholds."""
 
     def __init__(self, models: Sequence[Model], sizes: SizeRange) -> None:
         self._models, self._matcher = models, ByteMatcher(models)
@@ -54,14 +65,16 @@ class FastSearch:
         self._plan = plan = (
             _TOGETHER if models[1:] else _ALONE_VOTING if models[0].voting else _ALONE
         )
-        self._survey = Effort(plan.glances, plan.patches, _CERTAIN, FULL_RECALL_THRESHOLD)
+        self._coarse_effort = Effort(
+            plan.peaks, plan.patches, _LIKELY_OBJECT, FULL_RECALL_THRESHOLD
+        )
         apart = (np.arange(LEVELS_PER_OCTAVE)[:, None] - self._plan.steps) % LEVELS_PER_OCTAVE
         self._gaps = np.minimum(apart, LEVELS_PER_OCTAVE - apart).min(axis=1).tolist()
-        """From each step to the nearest one of the survey."""
+        """This is each step's distance from the nearest step of the coarse pass."""
 
     def find(self, image: np.ndarray, thresholds: Sequence[float], threads: int) -> list[Matches]:
-        """Each model's matches above its threshold, in an (height, width, 3) uint8 image."""
-        matcher, floors = self._matcher, np.minimum(thresholds, _FOLLOW_UP.hopeless)
+        """Return each model's matches above its threshold, in a (height, width, 3) uint8 image."""
+        matcher, lower_bounds = self._matcher, np.minimum(thresholds, _FINE_EFFORT.never_below)
 
         def run(work: partial, steps: Sequence[int]) -> Matches:
             found = run_tasks(
@@ -69,53 +82,57 @@ class FastSearch:
             )
             return Matches.joined(matcher.most_parts, found)
 
-        found = run(partial(matcher.search, floors, NO_SEEDS, self._survey), self._plan.steps)
-        if len((leads := self._leads(found, *image.shape[:2])).score):
+        found = run(
+            partial(matcher.search, lower_bounds, NO_SEEDS, self._coarse_effort), self._plan.steps
+        )
+        if len((proposals := self._proposals(found, *image.shape[:2])).score):
             others = [step for step, gap in enumerate(self._gaps) if gap]
-            more = run(partial(self._follow_up, floors, leads), others)
+            more = run(partial(self._search_around, lower_bounds, proposals), others)
             found = Matches.joined(matcher.most_parts, [found, more])
         return self._by_model(found, thresholds)
 
-    def _leads(self, found: Matches, height: int, width: int) -> Matches:
+    def _proposals(self, found: Matches, height: int, width: int) -> Matches:
+        """Choose the windows of the coarse pass that the fine pass will search around."""
         owner = self._matcher.owners[found.component]
         order = np.lexsort((-found.score, owner))
         rank = np.arange(len(order)) - np.searchsorted(owner[order], owner[order])
-        among_best = rank < self._plan.leads * math.sqrt(height * width / _USUAL_PIXELS)
-        least = np.where(among_best, _FOLLOW_UP.hopeless, _FOLLOW_UP.certain)
-        leads = found.take(order[found.score[order] > least])
-        extents = self._matcher.extents[leads.component]
+        among_best = rank < self._plan.proposals * math.sqrt(height * width / _USUAL_PIXELS)
+        least = np.where(among_best, _FINE_EFFORT.never_below, _FINE_EFFORT.always_above)
+        proposals = found.take(order[found.score[order] > least])
+        extents = self._matcher.extents[proposals.component]
         boxes = clipped(
-            cells_to_pixels(leads.root, extents, leads.cell_size[:, None]), width, height
+            cells_to_pixels(proposals.root, extents, proposals.cell_size[:, None]), width, height
         )
-        # Laid side by side, the models cannot suppress each other.
-        boxes[:, ::2] += width * self._matcher.owners[leads.component, None]
-        return leads.take(suppress(boxes, self._plan.overlap))
+        return proposals.take(suppress(boxes, self._plan.overlap))
 
-    def _follow_up(
+    def _search_around(
         self,
-        floors: np.ndarray,
-        leads: Matches,
+        lower_bounds: np.ndarray,
+        proposals: Matches,
         features: Features,
         scale: Scale,
         block: Rect,
         models: list[int],
     ) -> list[Matches]:
-        """Search from the windows that have the centres of the leads at the nearest scales."""
+        """Search from the windows that share their centres with proposals of a nearby scale."""
         cell_size = features.geometry.cell_size(scale.roots)
         ratio = STEP_RATIO ** (self._gaps[scale.roots.step] + 0.5)
-        near = (leads.cell_size < cell_size * ratio) & (leads.cell_size > cell_size / ratio)
+        near = (proposals.cell_size < cell_size * ratio) & (proposals.cell_size > cell_size / ratio)
         if not near.any():
             return []
-        component = leads.component[near]
+        component = proposals.component[near]
         half = self._matcher.extents[component] / 2
-        centre = (leads.root[near] + 1 + half) * leads.cell_size[near, None]
+        centre = (proposals.root[near] + 1 + half) * proposals.cell_size[near, None]
         corner = np.rint(pixels_to_cells(centre, cell_size) - half).astype(np.int64)
         (left, top), (right, bottom) = corner.min(axis=0).tolist(), corner.max(axis=0).tolist()
         block &= Rect(top, bottom, left, right).grown(2, 3)
         seeds = np.column_stack([component, corner])
-        return self._matcher.search(floors, seeds, _FOLLOW_UP, features, scale, block, models)
+        return self._matcher.search(
+            lower_bounds, seeds, _FINE_EFFORT, features, scale, block, models
+        )
 
     def _by_model(self, every: Matches, thresholds: Sequence[float]) -> list[Matches]:
+        """Split the matches above the thresholds by model, the best first."""
         owner = self._matcher.owners[every.component]
         ranked = every.ranking()
         ranked = ranked[(every.score > np.take(thresholds, owner))[ranked]]

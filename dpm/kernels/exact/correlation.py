@@ -1,10 +1,10 @@
 """Correlation of many 6 x 6 filters with one feature map, by Toom-Cook's method.
 
-The map is cut into overlapping tiles and transformed once for all filters. At each of a
-transformed tile's points the work is then a matrix product, tiles by channels by filters,
-which runs near the CPU's peak with filters across the lanes.
+The map is cut into overlapping tiles, which are transformed once for all filters. At each point of
+a transformed tile the work is then a product of a (tiles, channels) and a (channels, filters)
+matrix, which runs near the CPU's peak. The number of channels must be a multiple of LANES.
 
-Responses are kept in planes of LANES filters: filter f is [f // LANES, y, x, f % LANES].
+Responses are kept in planes of LANES filters: filter f's is at [f // LANES, y, x, f % LANES].
 """
 
 from collections.abc import Callable
@@ -39,7 +39,7 @@ from dpm.runtime.blas import one_blas_thread
 _GROUP = 2 * LANES
 _BATCH = 12 if target_has("avx512f") else 6
 
-# One model takes its tiles in runs of this many, which then never leave the caches.
+# A lone model transforms this many tiles at a time, so that they never leave the CPU's caches.
 _RUN = 24
 _PRODUCTS = (_BATCH, TILE_INPUTS, TILE_INPUTS, _GROUP)
 _OVERLAP = TILE_INPUTS - TILE_OUTPUTS
@@ -49,27 +49,28 @@ _transform_outputs = linear_map(*OUTPUT_FACTORS)
 
 
 class Tiles(NamedTuple):
-    """`down` by `across` overlapping tiles of a feature map, and room for their transforms."""
+    """A grid of `down` by `across` overlapping tiles in a feature map, and their transforms."""
 
     cells: np.ndarray
-    """(rows, columns, channels). The tiles lie wholly inside it."""
+    """The features are (rows, columns, channels), and the tiles lie wholly inside them."""
     top: int
     left: int
+    """The first tile starts at cells[top, left]."""
     down: int
     across: int
     transformed: np.ndarray
-    """(a multiple of _BATCH, TILE_INPUTS, TILE_INPUTS, channels)."""
+    """This is working memory, of the shape that `room_for_tiles` gives."""
 
 
 def room_for_tiles(count: int, channels: int, shared: bool) -> tuple[int, ...]:
-    """The shape of `Tiles.transformed`. Only if models share them need all tiles be kept."""
+    """Return the shape of `Tiles.transformed`. It holds all tiles only if models share them."""
     kept = count if shared else min(count, _RUN)
     return round_up(kept, _BATCH), TILE_INPUTS, TILE_INPUTS, channels
 
 
 @one_blas_thread()
 def transform_filters(filters: np.ndarray) -> np.ndarray:
-    """Prepare (count, 6, 6, channels) filters for a `correlator`."""
+    """Transform (count, 6, 6, channels) filters into the weights that a `correlator` takes."""
     count, _, _, channels = filters.shape
     padded = np.zeros((round_up(count, _GROUP), *filters.shape[1:]))
     padded[:count] = filters
@@ -82,11 +83,9 @@ def transform_filters(filters: np.ndarray) -> np.ndarray:
     return out
 
 
-# These are compiled for each number of channels, which makes their strides constants.
-
-
 @cache
 def correlator(channels: int) -> Callable:
+    """Return the kernel for that many channels. Compiling one for each makes strides constant."""
     transform, multiply = _tile_transformer(channels), _multiplier(channels)
 
     @kernel
@@ -95,8 +94,8 @@ def correlator(channels: int) -> Callable:
     ) -> None:
         """Write the responses to `out`, (planes, rows, columns, LANES), from (top, left) on.
 
-        Response (y, x) has the filter's top-left cell at (y, x) from the first tile's. `ready`
-        says that an earlier call left all the tiles transformed.
+        The first response has the filter's top-left cell on that of the first tile. `ready` says
+        that an earlier call has left all the tiles transformed.
         """
         count, room = tiles.down * tiles.across, len(tiles.transformed)
         for start in range(0, count, room):

@@ -1,8 +1,9 @@
-"""The bounded distance transform that lets parts move, and its arg-max.
+"""The bounded distance transform that lets parts move, and the placements that it chooses.
 
-Roots read only every second position of their parts' level, so only those are computed.
-Parts differ in whether their anchor is odd, so each position looks at one placement more
-than a part can reach, and the part's own costs rule that one out.
+A placement is the cell of the parts' level on which a part's top-left cell lies. Roots read the
+transform only at every second cell, so only those are computed, and they form the spread map. A
+part's anchor may be odd, so each position of that map looks at one placement more than a part can
+reach, and the part's own costs rule out the one that is too far.
 """
 
 from typing import Any
@@ -20,10 +21,11 @@ TAPS = SHIFTS + 1
 
 
 def placement_costs(deformation: np.ndarray, count: int, anchor: Any = MAX_SHIFT) -> np.ndarray:
-    """(parts, 2, count): in x and in y, what each of a row of placements costs, or infinity.
+    """Tabulate the deformation cost of `count` placements in a row, as (parts, 2, count).
 
-    `deformation` is (parts, 4), the costs of dx², dx, dy², dy, where d is anchor minus placement.
-    `anchor` is the index of the placement at rest.
+    The middle axis is x, then y. `deformation` is (parts, 4): the weights of dx², dx, dy² and dy,
+    where d is the anchor minus the placement, in cells. `anchor` is the index of the placement at
+    rest. A placement that is out of reach costs infinity.
     """
     shift = anchor - np.arange(count)
     costs = deformation[:, ::2, None] * shift**2 + deformation[:, 1::2, None] * shift
@@ -31,7 +33,7 @@ def placement_costs(deformation: np.ndarray, count: int, anchor: Any = MAX_SHIFT
 
 
 def shift_costs(deformation: np.ndarray, odd: np.ndarray) -> np.ndarray:
-    """Tabulate what each placement costs, as (planes, 2, TAPS, LANES): x first, then y.
+    """Tabulate the deformation costs for `spread`, as (planes, 2, TAPS, LANES): x first, then y.
 
     `odd` is (parts, 2), the parity of each anchor's x and y.
     """
@@ -49,10 +51,11 @@ def spread(
     half: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """At each (y, x) of `wanted`, the best response less its cost around placement (2y, 2x).
+    """Write, for each (y, x) of `wanted`, the best response less its cost around cell (2y, 2x).
 
-    `responses` covers the placements in `extent`, and `out` starts at the corner of `wanted`.
-    `half` is working memory, of at least (2 · rows + TAPS - 2, columns, LANES).
+    `responses` and `out` are (planes, rows, columns, LANES). The former covers the placements in
+    `extent`, and the latter starts at the corner of `wanted`. `half` holds the result of the
+    horizontal pass, and must be at least (2 · rows + TAPS - 2, columns, LANES).
     """
     responses, half = ending_in(responses, (LANES,)), ending_in(half, (LANES,))
     out = ending_in(out, (LANES,))
@@ -80,11 +83,12 @@ def place_parts(
     roots: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Find again the placements that `spread` chose, for a few roots.
+    """Recover the placements that `spread` chose for the parts of n windows.
 
-    `roots` is (n, 3): component, x, y. `offsets` is (parts of all components, 3): component,
-    and x and y from a root to the part's position on the spread grid. `out` gets (n, parts, 2):
-    x and y in the parts' level. Ties take the smallest x, then the smallest y.
+    `roots` is (n, 3): each window's component, x and y. `offsets` is (parts of all components, 3):
+    a part's component, and the x and y from its root to its position in the spread map. `out`
+    receives (n, parts, 2): x and y in the parts' level. Ties go to the smallest x, and then to the
+    smallest y.
     """
     responses, costs = ending_in(responses, (LANES,)), ending_in(costs, (2, TAPS, LANES))
     count, parts, _ = out.shape

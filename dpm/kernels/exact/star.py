@@ -1,6 +1,7 @@
 """Scoring one block of a level with one star model, in a single call.
 
-Python would spend a fifth as long on arranging these steps as the kernels spend on them.
+Calling the steps from Python would add a fifth to their time. Rectangles are in cells of the level
+that they refer to, counted from its first feature.
 """
 
 from collections.abc import Callable
@@ -18,43 +19,43 @@ from dpm.kernels.rect import Rect
 
 
 class Filters(NamedTuple):
-    """A model's parts, or the 6 x 6 pieces of its roots."""
+    """A model's part filters, or the 6 x 6 pieces of its root filters."""
 
     weights: np.ndarray
-    """From `transform_filters`."""
+    """These come from `transform_filters`."""
     in_padding: np.ndarray
-    """(planes, LANES): the responses where a filter lies wholly in the padding."""
+    """(planes, LANES): each filter's response where it lies wholly in the padding."""
     offsets: np.ndarray
-    """(filters, 3): the component, and x and y from its root to where the filter's map is read."""
+    """(filters, 3): its component, and the x and y from the root to where its map is read."""
 
 
 class ValidRegion(NamedTuple):
-    """The rectangles involved in scoring one block of root positions."""
+    """The windows of one block that have a score, and what must be computed to score them."""
 
     limits: np.ndarray
-    """(components, 4): where each component has a score, as a `Rect` within `windows`."""
+    """(components, 4): each one's root positions, as a `Rect` from the corner of `windows`."""
     windows: Rect
-    """The root positions around all of those."""
+    """This contains the root positions of all components."""
     root_reads: Rect
-    """The placements of the root's 6 x 6 pieces."""
+    """The responses of the roots' 6 x 6 pieces are read here."""
     spread: Rect
-    """The positions of the spread maps."""
+    """The spread maps are read here. They have one position for every two cells of the parts."""
     part_reads: Rect
-    """The placements of parts that spreading looks at."""
+    """The distance transform reads the parts' responses here."""
     part_bounds: Rect
-    """The placements that a part may take: those inside the padded level."""
+    """A part may be placed here, where it lies inside the padded level."""
 
 
 class Responses(NamedTuple):
-    """One level, and room for any model's responses to it."""
+    """One level's tiles, and the memory for any model's responses to them."""
 
     tiles: Tiles
     computed: Rect
-    """The placements that the tiles give."""
+    """The tiles give the responses at these placements. All others lie in the padding."""
     values: np.ndarray
-    """(planes, rows, columns, LANES)."""
+    """The responses are (planes, rows, columns, LANES)."""
     extent: Rect
-    """The placements that `values` covers."""
+    """`values` covers these placements."""
 
 
 class Workspace(NamedTuple):
@@ -63,16 +64,19 @@ class Workspace(NamedTuple):
     roots: Responses
     parts: Responses
     half: np.ndarray
+    """This holds the distance transform after its horizontal pass."""
     spread: np.ndarray
+    """(planes, rows, columns, LANES): the parts' spread maps, which cover `ValidRegion.spread`."""
     scores: np.ndarray
-    """(components, rows, columns), from the corner of the valid_region's windows."""
+    """(components, rows, columns): the total scores, from the corner of `ValidRegion.windows`."""
     best_roots: np.ndarray
     best_scores: np.ndarray
+    """These two receive what `best_windows` lists."""
 
 
 @cache
 def block_scorer(channels: int) -> Callable:
-    """The kernel for features of that many channels."""
+    """Return the kernel for features of that many channels."""
 
     correlate = correlator(channels)
 
@@ -88,9 +92,10 @@ def block_scorer(channels: int) -> Callable:
         space: Workspace,
         ready: bool,
     ) -> int:
-        """Fill `space.scores` over `area`, and count the windows listed as the best.
+        """Fill `space.scores` over `area`, and return how many windows are listed as the best.
 
-        `ready` says that another model has left the tiles transformed.
+        `costs` comes from `shift_costs`, `unreachable` is (planes, LANES) of minus infinity, and
+        `bias` is (components,). `ready` says that another model has left the tiles transformed.
         """
         for filters, level, reads in (
             (roots, space.roots, area.root_reads),

@@ -7,8 +7,8 @@ correlates FILTER_SIZE weights with TILE_INPUTS values. In two, each output then
 
 import numpy as np
 
-# Larger tiles multiply less and round more. Of the sets tried for this size these points round
-# least: a response is off by 1e-6 on average.
+# Larger tiles need fewer multiplications, but have larger rounding errors. Of the interpolation
+# points tried for this size, these have the smallest: a response is off by 1e-6 on average.
 _MAGNITUDES = (1, 3 / 2, 2 / 3, 3, 1 / 3)
 _POINTS = np.array([0, *(sign * size for size in _MAGNITUDES for sign in (1, -1))])
 
@@ -18,12 +18,12 @@ TILE_OUTPUTS = TILE_INPUTS - FILTER_SIZE + 1
 
 
 def _evaluation(coefficients: int) -> np.ndarray:
-    """From a polynomial's coefficients to its values at the points, and at infinity."""
+    """Return the matrix from a polynomial's coefficients to its values at the points and at ∞."""
     return np.vstack([np.vander(_POINTS, coefficients, increasing=True), np.eye(coefficients)[-1]])
 
 
 def _tidy(matrix: np.ndarray) -> np.ndarray:
-    """Make exact the zeros and ones that cost no multiplication."""
+    """Round the entries, so that zeros and ones are exact and cost no multiplication."""
     return matrix.round(10)
 
 
@@ -38,6 +38,6 @@ _halving = np.linalg.inv(_butterfly)
 
 FILTER_TRANSFORM = _evaluation(FILTER_SIZE) * _scales[:, None]
 INPUT_FACTORS = (_tidy(_halving @ (_interpolation / _scales[:, None])), _butterfly)
-"""INPUT_TRANSFORM as sparse matrices, to be applied in this order."""
+"""Applying these sparse matrices in this order gives INPUT_TRANSFORM."""
 OUTPUT_FACTORS = (_butterfly, _tidy(_evaluation(TILE_OUTPUTS).T @ _halving))
-"""OUTPUT_TRANSFORM likewise."""
+"""Applying these in this order gives OUTPUT_TRANSFORM."""

@@ -1,7 +1,8 @@
 """Dynamic programming over a tree of parts, each of which has several types.
 
-Scores are (rows, parts · types or more, columns rounded up to LANES): type t of part p is map
-p · types + t. A part comes after its parent.
+This is the inference of Yang and Ramanan (CVPR 2011). Scores are (rows, maps, columns), with the
+columns rounded up to a multiple of LANES. Type t of part p has map p · types + t, and spare maps
+may follow. Parts are numbered so that each comes after its parent.
 """
 
 from typing import NamedTuple
@@ -23,25 +24,28 @@ from dpm.kernels.simd.vector import (
 )
 
 OPEN = -(2**30)
-"""In a placement, a type or a position that is still to be found."""
+"""In a placement, this marks a type or a position that is still to be found."""
 
 
 class Tree(NamedTuple):
-    """P parts of T types."""
+    """The structure and the springs of a model with P parts of T types."""
 
     parents: np.ndarray
-    """(P,). The root's is not read."""
+    """(P,): the index of each part's parent. The root's entry is not read."""
     anchors: np.ndarray
-    """(P, T, 2): x and y of a part at rest, in cells from its parent."""
+    """(P, T, 2): the x and y of a part at rest, in cells from its parent."""
     costs: np.ndarray
-    """(P, T, 2, SHIFTS, LANES): of lying -MAX_SHIFT..MAX_SHIFT from there in x and y, repeated."""
+    """(P, T, 2, SHIFTS, LANES): the cost of each shift from there in x and y, in every lane."""
     pairs: np.ndarray
-    """(P, T, T): the score of a part's type together with its parent's."""
+    """(P, T, T): the co-occurrence score of a part's type, and then its parent's type."""
 
 
 @kernel
 def by_rows(responses: np.ndarray, top: int, left: int, columns: int, scores: np.ndarray) -> None:
-    """Turn a correlator's planes from (top, left) into scores. Past `columns` they are -inf."""
+    """Copy a correlator's responses, from (top, left) on, into the layout of `scores`.
+
+    The scores from column `columns` on are set to minus infinity.
+    """
     for plane in range(len(responses)):
         for y in range(len(scores)):
             maps = scores[y, plane * LANES : (plane + 1) * LANES]
@@ -51,7 +55,7 @@ def by_rows(responses: np.ndarray, top: int, left: int, columns: int, scores: np
 
 @kernel
 def pass_up(tree: Tree, scores: np.ndarray) -> None:
-    """To each part's scores add, from the leaves up, the best that its children can do."""
+    """Add to each part's scores the best scores of its children, from the leaves to the root."""
     (rows, _, columns), (parts, types, _) = scores.shape, tree.anchors.shape
     margin = np.abs(tree.anchors).max() + MAX_SHIFT
     child = np.full((rows, columns + 2 * margin), -np.inf, np.float32)
@@ -94,17 +98,22 @@ def _add_best_types(spread: np.ndarray, pairs: np.ndarray, scores: np.ndarray, f
 
 @kernel
 def trace_down(
-    tree: Tree, scores: np.ndarray, placements: np.ndarray, regret: np.ndarray, most_regret: float
+    tree: Tree,
+    scores: np.ndarray,
+    placements: np.ndarray,
+    score_gap: np.ndarray,
+    largest_gap: float,
 ) -> None:
-    """After `pass_up`, place the parts whose position is OPEN in (n, P, 3) of x, y and type.
+    """Backtrack after `pass_up`, placing each part whose position is OPEN.
 
-    A part whose type is given keeps it. What that loses is added to `regret`, (n,). A pose is
-    abandoned once that exceeds `most_regret`.
+    `placements` is (n, P, 3): the x, y and type of each part of n poses. A part whose type is given
+    keeps it, and the score that this loses against the best type is added to `score_gap`, (n,). A
+    pose is abandoned once its gap exceeds `largest_gap`.
     """
     (rows, _, columns), (parts, types, _) = scores.shape, tree.anchors.shape
     for n in range(len(placements)):
         for part in range(1, parts):
-            if placements[n, part, 0] != OPEN or regret[n] > most_regret:
+            if placements[n, part, 0] != OPEN or score_gap[n] > largest_gap:
                 continue
             parent, wanted = placements[n, tree.parents[part]], placements[n, part, 2]
             best = chosen = np.float32(-np.inf)
@@ -123,4 +132,4 @@ def trace_down(
                             chosen = score
                             placements[n, part, 0], placements[n, part, 1] = x, y
                             placements[n, part, 2] = kind
-            regret[n] += best - chosen if chosen > -np.inf else np.inf
+            score_gap[n] += best - chosen if chosen > -np.inf else np.inf

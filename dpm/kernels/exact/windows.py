@@ -1,8 +1,8 @@
-"""From the filters' maps to each window's score, and on to the windows worth keeping.
+"""Summing the filters' maps into each window's score, and listing the windows worth keeping.
 
-Scores are (components, rows, columns + LANES) or larger: the spare columns take the overrun of
-whole vectors. A component's `limits` are the top, bottom, left and right, half-open, of the
-positions at which it has a score.
+Scores are at least (components, rows, columns + LANES), since whole vectors overrun a row's end.
+`limits` is (components, 4): the top, bottom, left and right, half-open, of the entries in which
+each component has a score.
 """
 
 import numpy as np
@@ -24,6 +24,7 @@ from dpm.kernels.simd.vector import (
 
 @kernel
 def start_scores(bias: np.ndarray, limits: np.ndarray, scores: np.ndarray) -> None:
+    """Set each component's scores to its bias."""
     for c in range(len(limits)):
         for y in range(limits[c, 0], limits[c, 1]):
             for x in range(limits[c, 2], limits[c, 3], LANES):
@@ -40,11 +41,11 @@ def add_maps(
     limits: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """To each window's score at (y, x), add each of its filters' maps at (y + dy, x + dx).
+    """Add to each window's score at (y, x) the map of each of its filters at (y + dy, x + dx).
 
-    `maps`, (planes, rows, columns, LANES), covers `extent`, and is valid within `reads`, which
-    is LANES wide or more. `offsets` is (filters, 3): component, dx, dy. `scores` starts at the
-    corner of `windows`.
+    `maps` is (planes, rows, columns, LANES) and covers `extent`. It is valid within `reads`, which
+    must be at least LANES wide. `offsets` is (filters, 3): each filter's component, dx and dy.
+    `scores` starts at the corner of `windows`.
     """
     maps = ending_in(maps, (LANES,))
     lines = np.zeros((LANES, maps.shape[2] + LANES), np.float32)
@@ -74,7 +75,8 @@ def best_windows(
 ) -> int:
     """List each position whose best component, the first on ties, scores above `threshold`.
 
-    Rows of component, x, y go to `roots` and scores to `best`. Returns how many there are.
+    The component, x and y go to a row of `roots`, and the score to `best`. The number of rows is
+    returned.
     """
     components = len(limits)
     count = 0
@@ -92,11 +94,7 @@ def best_windows(
                         other = peek(scores, (rival, y, x))
                         beaten |= other > score or (other == score and rival < c)
                 if not beaten:
-                    roots[count, 0], roots[count, 1], roots[count, 2] = (
-                        c,
-                        x + windows.left,
-                        y + windows.top,
-                    )
-                    best[count] = score
+                    roots[count, 0], best[count] = c, score
+                    roots[count, 1], roots[count, 2] = x + windows.left, y + windows.top
                     count += 1
     return count

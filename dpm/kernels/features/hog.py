@@ -29,7 +29,7 @@ from dpm.kernels.simd.vector import (
     transposed,
 )
 
-HOG_CHANNELS = 32
+_CHANNELS = 32
 _BINS = 18
 _HALF_TURN = 9
 _CORNERS = 4
@@ -40,12 +40,15 @@ _TEXTURE_WEIGHT = 0.2357
 _OVERHANG = 4
 
 _angles = np.radians(20 * np.arange(5))
-# The slopes |gy| / |gx| at which the nearest of the first quadrant's directions changes.
+# At these slopes |gy| / |gx|, a gradient in the first quadrant passes from one bin to the next.
 _SLOPES = tuple(-np.diff(np.cos(_angles).round(4)) / np.diff(np.sin(_angles).round(4)))
 
 
 class Gradients(NamedTuple):
-    """Each pixel's strongest gradient. The arrays are a little wider than the image."""
+    """Each pixel's gradient, in the colour channel where it is strongest.
+
+    Both arrays are a little wider than the image. An orientation is a bin from 0 to 17.
+    """
 
     magnitude: np.ndarray
     orientation: np.ndarray
@@ -54,12 +57,15 @@ class Gradients(NamedTuple):
 
 
 def cell_count(pixels: int, cell: int) -> int:
-    """How many cells of features a side of that many pixels gives. The outer ring is dropped."""
+    """Return the number of feature cells along a side of that many pixels.
+
+    The outer ring of cells is dropped, because it lacks the neighbours for normalisation.
+    """
     return max((pixels + cell // 2) // cell - 2, 0)
 
 
 def gradients(image: np.ndarray, scratch: Scratch) -> Gradients:
-    """The gradients of a (3, height, width) float32 image that is at least 10 pixels wide."""
+    """Compute the gradients of a (3, height, width) float32 image at least 10 pixels wide."""
     _, height, width = image.shape
     magnitude = scratch.array("magnitude", (height, width + _OVERHANG))
     orientation = scratch.array("orientation", magnitude.shape, np.uint8)
@@ -68,10 +74,11 @@ def gradients(image: np.ndarray, scratch: Scratch) -> Gradients:
 
 
 def hog(edges: Gradients, cell: int, out: np.ndarray, margin: int, scratch: Scratch) -> None:
-    """Write the features to out[margin + y, margin + x, :HOG_CHANNELS].
+    """Write the features to out[margin + y, margin + x, :32].
 
-    Feature (y, x) describes the cell whose top-left pixel is (y + 1, x + 1) · cell. Up to
-    LANES - 1 further columns of `out` are overwritten with nonsense.
+    `cell` is the side of a cell in pixels. Feature (y, x) describes the cell whose top-left pixel
+    is (y + 1, x + 1) · cell. Up to LANES - 1 further columns of `out` are overwritten with
+    meaningless values.
     """
     rows, columns = cell_count(edges.height, cell) + 2, cell_count(edges.width, cell) + 2
     pitch = round_up(columns, LANES) + LANES
@@ -83,7 +90,10 @@ def hog(edges: Gradients, cell: int, out: np.ndarray, margin: int, scratch: Scra
 
 @cache
 def _corner_weights(cell: int) -> np.ndarray:
-    """(cell, cell, 4): a pixel's shares for the cells up-left, up-right, down-left, down-right."""
+    """Return each pixel's bilinear weights for the four cells around it, as (cell, cell, 4).
+
+    The cells are in the order up-left, up-right, down-left, down-right.
+    """
     further = (np.arange(cell) + 0.5) / cell
     shares = np.stack([1 - further, further], axis=1)
     return np.einsum("ya,xb->yxab", shares, shares).reshape(cell, cell, -1).astype(np.float32)
@@ -187,9 +197,10 @@ def _normalise(
     out: np.ndarray,
     margin: int,
 ) -> None:
+    """Normalise each cell by its four 2 x 2 blocks, clip, and sum the results into channels."""
     rows, _, pitch = histograms.shape
     gains = np.empty((rows, pitch), np.float32)
-    channels = np.empty((HOG_CHANNELS, LANES), np.float32)
+    channels = np.empty((_CHANNELS, LANES), np.float32)
     for y in range(rows):
         for x in range(0, pitch, LANES):
             energy = splat(0, LANES)
@@ -198,14 +209,14 @@ def _normalise(
                 both += load(histograms, (y, k + _HALF_TURN, x), LANES)
                 energy = multiply_add(both, both, energy)
             store(gains, (y, x), energy)
-    # In place, each cell's energy gives way to the gain of the 2 x 2 block down-right of it.
+    # Replace each cell's energy with the normalising factor of the 2 x 2 block that it starts.
     for y in range(rows - 1):
         for x in range(0, pitch - LANES, LANES):
             e0, e1 = load_along(gains, (y, x), 0, 2)
             e2, e3 = load_along(gains, (y, x + 1), 0, 2)
             store(gains, (y, x), 1 / square_root(e0 + e1 + e2 + e3 + _ENERGY_FLOOR))
 
-    store(channels, (HOG_CHANNELS - 1, 0), splat(0, LANES))
+    store(channels, (_CHANNELS - 1, 0), splat(0, LANES))
     for y in range(rows - 2):
         for x in range(0, columns - 2, LANES):
             g3, g2 = load_along(gains, (y, x), 0, 2)
@@ -224,6 +235,6 @@ def _normalise(
                     t0, t1, t2, t3 = t0 + h0, t1 + h1, t2 + h2, t3 + h3
             w = _TEXTURE_WEIGHT
             store_along(channels, (_BINS + _HALF_TURN, 0), 0, (t0 * w, t1 * w, t2 * w, t3 * w))
-            for k in range(0, HOG_CHANNELS, LANES):
+            for k in range(0, _CHANNELS, LANES):
                 cells = transposed(load_along(channels, (k, 0), 0, LANES))
                 store_along(out, (margin + y, margin + x, k), 1, cells)

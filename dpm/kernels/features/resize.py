@@ -1,4 +1,4 @@
-"""Resizing by area averaging, vertical pass first, in float32 and never rounded."""
+"""Resizing by area averaging. The vertical pass comes first, and results stay in float32."""
 
 from typing import Any, NamedTuple
 
@@ -19,31 +19,33 @@ from dpm.kernels.simd.vector import (
 )
 
 TAPS = 3
-"""The source pixels under one output, since no image shrinks by more than half at once."""
+"""An output reads this many source pixels, since no image shrinks by more than half at once."""
 # voc-release5 drops a source pixel of which no more than this is covered.
 _NEGLIGIBLE = 0.001
 
 
 class Axis(NamedTuple):
-    """How one axis is resized, and which windows of it are at hand."""
+    """How one axis is resized, and which part of it the source and target arrays hold."""
 
     source: int
     target: int
-    """The two whole lengths."""
+    """These are the lengths of the whole axis before and after, in pixels."""
     source_start: int = 0
     target_start: int = 0
+    """These are the pixels of the whole axis at which the two arrays start."""
 
     def reach(self, count: int) -> tuple[int, int]:
-        """The half-open range of source pixels that `count` outputs read."""
+        """Return the half-open range of source pixels that the first `count` outputs read."""
         first, last = self.target_start, self.target_start + count - 1
         return _interval.py_func(self, first)[0], _interval.py_func(self, last)[0] + TAPS
 
 
 @subroutine
 def _interval(axis: Axis, output: int) -> tuple[int, float, float]:
-    """The first source pixel that an output reads, and the start and width of what it averages.
+    """Return an output's first source pixel, and the start and width of the span it averages.
 
-    Enlarging, which voc-release5 never does, keeps the width at one pixel, and so interpolates.
+    When enlarging, which voc-release5 never does, the width stays at one pixel. That amounts to
+    linear interpolation.
     """
     step = axis.source / axis.target
     width = max(step, 1.0)
@@ -53,7 +55,7 @@ def _interval(axis: Axis, output: int) -> tuple[int, float, float]:
 
 @subroutine
 def _tabulate(axis: Axis, first: np.ndarray, weights: np.ndarray) -> None:
-    """Output i is the sum over t of weights[i, t] · source[first[i] + t]."""
+    """Fill the tables so that output i is the sum of weights[i, t] · source[first[i] + t]."""
     for i in range(len(first)):
         pixel, start, width = _interval(axis, axis.target_start + i)
         first[i] = pixel - axis.source_start
@@ -63,9 +65,9 @@ def _tabulate(axis: Axis, first: np.ndarray, weights: np.ndarray) -> None:
 
 
 def resize(image: np.ndarray, down: Axis, across: Axis, out: np.ndarray) -> None:
-    """Resample `image` into `out`, which is (3, rows, columns) float32, each side LANES or more.
+    """Resample `image` into `out`, which is (3, rows, columns) float32 with sides of LANES or more.
 
-    `image` is (height, width, 3) uint8, each side TAPS or more, or has the form of `out`.
+    `image` is either (height, width, 3) uint8 with sides of TAPS or more, or has the form of `out`.
     """
     if image.dtype == np.uint8:
         image = image.reshape(1, len(image), -1)
@@ -75,7 +77,7 @@ def resize(image: np.ndarray, down: Axis, across: Axis, out: np.ndarray) -> None
 
 @kernel
 def _resize(planes: np.ndarray, down: Axis, across: Axis, out: np.ndarray) -> None:
-    """LANES output rows at a time: transposed between the passes, so that both sum vectors.
+    """Resize LANES output rows at a time, transposing between the passes so that both sum vectors.
 
     A last, partial block is moved back to overlap the one before it.
     """

@@ -1,7 +1,8 @@
-"""Scoring a star model in 8 bits: a glance at one window, or a patch of windows in full.
+"""Scoring a star model in 8 bits: one window approximately, or a patch of windows in full.
 
-A part has SHIFTS placements each way, one more than a tile. A glance makes do with one tile for
-each part. Four tiles hold all the placements of PATCH by PATCH neighbouring windows.
+A part has SHIFTS placements along each axis, which is one more than a tile holds. The approximate
+score makes do with one tile for each part. Four tiles hold all the placements for a patch of PATCH
+by PATCH neighbouring windows. A window's y and x are those of its root's top-left cell.
 """
 
 from typing import Any, NamedTuple
@@ -15,44 +16,48 @@ from dpm.kernels.simd.vector import best_difference, largest_lane, load_along, m
 
 PATCH = 4
 RESPONSES = (2 * TILE, 3 * TILE)
-"""The shape of one filter's working memory. Vectors overrun into the last tile, which is zero."""
+"""One filter's responses to a patch have this shape. The last tile, all zero, is for overruns."""
 
 
-class Stars(NamedTuple):
-    """The C components of M models, numbered through, and all their P parts."""
+class StarModels(NamedTuple):
+    """M models, with their C components and P parts each numbered in one sequence."""
 
     first_component: np.ndarray
-    """(M + 1,): model m has those from first_component[m] to first_component[m + 1]."""
+    """(M + 1,): model m has the components from first_component[m] to first_component[m + 1]."""
     first_part: np.ndarray
-    """(C + 1,), likewise."""
-    estimates: ByteFilters
+    """(C + 1,): component c has the parts from first_part[c] to first_part[c + 1]."""
+    rigid: ByteFilters
+    """Each component has one filter on the roots' level that estimates its whole score."""
     roots: ByteFilters
     parts: ByteFilters
     bias: np.ndarray
-    """(C, octave biases)."""
-    reach: np.ndarray
-    """(P, 2): x and y of a part's first placement, from twice the root's."""
+    """(C, 2): each component's bias at the finest octave, and at the others."""
+    first_placement: np.ndarray
+    """(P, 2): the x and y of a part's top-left placement, less twice those of its root."""
     costs: np.ndarray
-    """(P, SHIFTS, 2 · TILE): of each placement from there, and infinite beyond the last."""
+    """(P, SHIFTS, 2 · TILE): the cost of each placement from there, or infinity if out of reach."""
 
 
 class Levels(NamedTuple):
-    """The two levels of one scale, and working memory."""
+    """The roots' and the parts' level at one scale, and memory for a patch's responses to them."""
 
     root_cells: ByteCells
     part_cells: ByteCells
     responses: np.ndarray
-    """(most parts + 1, *RESPONSES). The root's are the last."""
+    """(most parts + 1, *RESPONSES): each part's responses, with the root's in the last layer."""
 
 
 @leaf
-def glance(stars: Stars, component: int, levels: Levels, y: int, x: int) -> float:
-    """A window's score without its bias, if no part lies as far right or down as it can."""
+def approximate_score(stars: StarModels, component: int, levels: Levels, y: int, x: int) -> float:
+    """Return a window's score without its bias, if no part moves fully right or fully down."""
     root_cells, part_cells, tiles = levels
     respond(root_cells, stars.roots, component, y, x, tiles, 0, 0, 0)
     score = peek(tiles, (0, 0, 0))
     for part in range(stars.first_part[component], stars.first_part[component + 1]):
-        top, left = 2 * y + peek(stars.reach, (part, 1)), 2 * x + peek(stars.reach, (part, 0))
+        top, left = (
+            2 * y + peek(stars.first_placement, (part, 1)),
+            2 * x + peek(stars.first_placement, (part, 0)),
+        )
         respond(part_cells, stars.parts, part, top, left, tiles, 0, 0, 0)
         costs = load_along(stars.costs, (part, 0, 0), 1, TILE)
         score += largest_lane(best_difference(load_along(tiles, (0, 0, 0), 1, TILE), costs))
@@ -60,21 +65,24 @@ def glance(stars: Stars, component: int, levels: Levels, y: int, x: int) -> floa
 
 
 @leaf
-def respond_to_patch(stars: Stars, component: int, levels: Levels, y: int, x: int) -> None:
-    """Make ready for `score_window` the patch whose first window is at (y, x)."""
+def respond_to_patch(stars: StarModels, component: int, levels: Levels, y: int, x: int) -> None:
+    """Compute the responses that `score_window` needs for the patch that starts at (y, x)."""
     root_cells, part_cells, tiles = levels
     respond(root_cells, stars.roots, component, y, x, tiles, len(tiles) - 1, 0, 0)
     first = stars.first_part[component]
     for part in range(first, stars.first_part[component + 1]):
-        top, left = 2 * y + peek(stars.reach, (part, 1)), 2 * x + peek(stars.reach, (part, 0))
+        top, left = (
+            2 * y + peek(stars.first_placement, (part, 1)),
+            2 * x + peek(stars.first_placement, (part, 0)),
+        )
         for j in range(0, 2 * TILE, TILE):
             for i in range(0, 2 * TILE, TILE):
                 respond(part_cells, stars.parts, part, top + j, left + i, tiles, part - first, j, i)
 
 
 @leaf
-def score_window(stars: Stars, component: int, tiles: np.ndarray, y: int, x: int) -> float:
-    """The score, without its bias, of the window at (y, x) within the patch."""
+def score_window(stars: StarModels, component: int, tiles: np.ndarray, y: int, x: int) -> float:
+    """Return the score, without its bias, of the window at (y, x) within the patch."""
     score, first = peek(tiles, (len(tiles) - 1, y, x)), stars.first_part[component]
     for part in range(first, stars.first_part[component + 1]):
         score += largest_lane(_best_by_column(stars.costs, part, tiles, part - first, y, x))
@@ -93,9 +101,9 @@ def _best_by_column(costs: np.ndarray, part: int, tiles: np.ndarray, k: int, y: 
 
 @leaf
 def place_part(
-    stars: Stars, part: int, tiles: np.ndarray, k: int, y: int, x: int
+    stars: StarModels, part: int, tiles: np.ndarray, k: int, y: int, x: int
 ) -> tuple[int, int]:
-    """The x and y, from its first placement, that `score_window` chose for the k-th part."""
+    """Return the x and y, from its first placement, where `score_window` put the k-th part."""
     best = largest_lane(_best_by_column(stars.costs, part, tiles, k, y, x))
     for i in range(SHIFTS):
         for j in range(SHIFTS):

@@ -1,8 +1,8 @@
-"""Products of bytes, four times as many to an instruction as of floats.
+"""Vector products of bytes, of which one instruction does four times as many as of floats.
 
-A vector holds LANES neighbouring cells of QUAD channels. Features are unsigned and weights are
-signed. Sums are kept in 16 bits, two to a cell, and callers see to it that they cannot overflow.
-The rules of `vector` for arrays and indices apply.
+A vector holds QUAD channels of each of LANES neighbouring cells. Features are unsigned and weights
+are signed. Each cell has two 16-bit sums, and callers must scale the weights so that those cannot
+overflow. The rules of `vector` for arrays and indices apply.
 """
 
 from typing import Any
@@ -15,8 +15,9 @@ from numba.extending import intrinsic, models, register_model
 from dpm.kernels.simd.vector import LANES, Memory, Vector, shuffle, target_has
 
 QUAD = 4
+"""This many channels of a cell, a quad, are stored side by side."""
 BAND = 3
-"""The rows of a filter that `add_column` takes at once."""
+"""`add_column` takes this many rows of a filter at once."""
 
 _BYTES = ir.VectorType(ir.IntType(8), LANES * QUAD)
 _SHORTS = ir.VectorType(ir.IntType(16), LANES * 2)
@@ -53,14 +54,16 @@ def _pair_products(builder: Any, first: Any, second: Any, result: Any, instructi
 
 @intrinsic
 def no_sums(_: Any) -> Any:
+    """Return a tile of sums that are all zero."""
     return _SUMS(), lambda context, *_: context.get_constant_null(_SUMS)
 
 
 @intrinsic
 def add_column(_: Any, cells: Any, corner: Any, weights: Any, first: Any, sums: Any) -> Any:
-    """Add to a tile what BAND weights, one under the other, contribute to it.
+    """Add to a tile's sums the products of one quad of BAND filter cells, one under the other.
 
-    Rows are the first axis of `cells`, and the last but one of `weights`.
+    `corner` is the index of the first feature in `cells`, whose first axis is the rows. `first` is
+    the index of the first weight in `weights`, whose last axis but one is the rows.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Short float32 vectors for kernels. Only this file and `byte_vector` speak LLVM.
+"""Short float32 vectors for kernels. Only this file and `byte_vector` emit LLVM code.
 
 LLVM lowers generic vectors to whatever the target has, so the same kernels serve every CPU,
 and each lane is rounded the same way whatever the width of the registers.
@@ -14,16 +14,15 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-import llvmlite.binding
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, config
+from numba.core import cgutils, codegen, config
 from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 8
-"""The width of most kernels' vectors."""
+"""Most kernels work on vectors of this many floats."""
 
 _FLOAT = ir.FloatType()
 _INT = ir.IntType(32)
@@ -31,14 +30,16 @@ _intrinsic: Any = intrinsic(prefer_literal=True)
 
 
 def target_has(extension: str) -> bool:
-    """Whether the CPU that Numba compiles for, which a user may override, has this extension."""
+    """Say whether the CPU that Numba compiles for, which a user may override, has an extension."""
     features = config.CPU_FEATURES
     if features is None:
-        features = llvmlite.binding.get_host_cpu_features().flatten()
+        features = codegen.get_host_cpu_features()  # Unlike LLVM's list, it obeys NUMBA_ENABLE_AVX.
     return f"+{extension}" in features.split(",")
 
 
 class Vector(types.Type):
+    """The Numba type of a vector of `lanes` float32 values."""
+
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         super().__init__(f"Vector({lanes})")
@@ -51,7 +52,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 class Memory:
-    """Emits the reads and writes of one array, at and after one index."""
+    """An emitter of vector reads and writes in one array, at or near one index."""
 
     def __init__(self, context: Any, builder: Any, kinds: Sequence, values: Sequence) -> None:
         self.context, self.builder, self.kind = context, builder, kinds[0]
@@ -67,6 +68,7 @@ class Memory:
         ]
 
     def pointer(self, lanes: int, axis: int = 0, step: int = 0) -> Any:
+        """Return the address of the vector that lies `step` places from the index along `axis`."""
         builder, index = self.builder, list(self.index)
         index[axis] = builder.add(index[axis], index[axis].type(step))
         if self.context.enable_boundscheck:
@@ -94,6 +96,7 @@ class Memory:
 
 
 def shuffle(builder: Any, first: Any, second: Any, picks: Sequence[int]) -> Any:
+    """Emit a vector of the lanes at `picks`, counted through `first` and then `second`."""
     return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(picks))(list(picks)))
 
 
@@ -117,9 +120,10 @@ def _call(builder: Any, name: str, *vectors: Any) -> Any:
 
 @_intrinsic
 def ending_in(_: Any, array: Any, sizes: Any) -> Any:
-    """The same array, with the promise that its shape ends in these constant `sizes`.
+    """Return the same array, telling the compiler that its shape ends in these constant `sizes`.
 
-    Offsets within those axes then become part of the instructions, and free the registers.
+    Offsets within those axes then become part of the instructions, and need no registers. An array
+    of another shape raises a ValueError.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -137,7 +141,7 @@ def ending_in(_: Any, array: Any, sizes: Any) -> Any:
 
 @_intrinsic
 def peek(_: Any, array: Any, index: Any) -> Any:
-    """`array[index]`, without the test for a negative index."""
+    """Return `array[index]`, without the test for a negative index."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         memory = Memory(context, builder, signature.args, values)
@@ -148,7 +152,7 @@ def peek(_: Any, array: Any, index: Any) -> Any:
 
 @_intrinsic
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """The vector at `index`. Integers are converted."""
+    """Return the vector at `index`. Integers are converted to floats."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return Memory(context, builder, signature.args, values).read(lanes.literal_value)
@@ -168,7 +172,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @_intrinsic
 def load_along(_: Any, array: Any, index: Any, axis: Any, count: Any) -> Any:
-    """A tuple of `count` vectors of LANES: the one at `index`, and the next ones along `axis`."""
+    """Return `count` vectors of LANES: the one at `index`, and the next ones along `axis`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         memory = Memory(context, builder, signature.args, values)
@@ -182,7 +186,7 @@ def load_along(_: Any, array: Any, index: Any, axis: Any, count: Any) -> Any:
 
 @_intrinsic
 def store_along(_: Any, array: Any, index: Any, axis: Any, vectors: Any) -> Any:
-    """The inverse of `load_along`, for vectors of any width."""
+    """Write a tuple of vectors of any width to where `load_along` would read them."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         memory = Memory(context, builder, signature.args, values)
@@ -197,7 +201,7 @@ def store_along(_: Any, array: Any, index: Any, axis: Any, vectors: Any) -> Any:
 
 @_intrinsic
 def splat(_: Any, scalar: Any, lanes: Any) -> Any:
-    """A vector with `scalar` in every lane."""
+    """Return a vector with `scalar` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         value = context.cast(builder, values[0], scalar, types.float32)
@@ -207,7 +211,7 @@ def splat(_: Any, scalar: Any, lanes: Any) -> Any:
 
 
 def _lanewise(build: Callable, *kinds: Any) -> Any:
-    """The typing and code of an operation on vectors of one width, and scalars."""
+    """Return the signature and the emitter of an operation on scalars and vectors of one width."""
     vector = next(kind for kind in kinds if isinstance(kind, Vector))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -249,12 +253,13 @@ def _choose(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 @_intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a·b + c, fused where the CPU can."""
+    """Return a·b + c, as one fused operation if the CPU has it."""
     return _lanewise(lambda builder, *operands: _call(builder, "fmuladd", *operands), a, b, c)
 
 
 @_intrinsic
 def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Return `then` in the lanes where a > b, and `otherwise` in the others."""
     return _lanewise(_choose, a, b, then, otherwise)
 
 
@@ -285,6 +290,7 @@ def rounded_down(_: Any, a: Any) -> Any:
 
 @_intrinsic
 def pick(_: Any, vector: Any, lane: Any) -> Any:
+    """Return the value in one lane."""
     return types.float32(vector, lane), lambda _, builder, __, values: builder.extract_element(
         *values
     )
@@ -316,14 +322,14 @@ def largest_lane(_: Any, vector: Any) -> Any:
 
 @_intrinsic
 def zeros(_: Any, count: Any, lanes: Any) -> Any:
-    """A tuple of `count` zero vectors."""
+    """Return a tuple of `count` zero vectors."""
     kind = types.UniTuple(Vector(lanes.literal_value), count.literal_value)
     return kind(count, lanes), lambda context, *_: context.get_constant_null(kind)
 
 
 @_intrinsic
 def pushed(_: Any, vectors: Any, vector: Any) -> Any:
-    """The tuple without its first vector, and with this one last. A loop can fill a tuple so."""
+    """Drop a tuple's first vector and append `vector`. This lets a loop fill a tuple."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return cgutils.pack_array(
@@ -335,7 +341,7 @@ def pushed(_: Any, vectors: Any, vector: Any) -> Any:
 
 @_intrinsic
 def add_outer_product(_: Any, array: Any, index: Any, axis: Any, vector: Any, sums: Any) -> Any:
-    """`sums[i] + vector * scalar[i]`, where the scalars run along `axis` from `index`."""
+    """Return `sums[i] + vector * scalars[i]`, where the scalars run along `axis` from `index`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         memory, results = Memory(context, builder, signature.args, values), []
@@ -350,7 +356,7 @@ def add_outer_product(_: Any, array: Any, index: Any, axis: Any, vector: Any, su
 
 @_intrinsic
 def best_difference(_: Any, gains: Any, costs: Any) -> Any:
-    """The maximum over i of `gains[i] - costs[i]`."""
+    """Return, lane by lane, the maximum over i of `gains[i] - costs[i]`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(*(cgutils.unpack_tuple(builder, value) for value in values), strict=True)
@@ -365,7 +371,7 @@ def best_difference(_: Any, gains: Any, costs: Any) -> Any:
 
 @_intrinsic
 def transposed(_: Any, rows: Any) -> Any:
-    """The transpose of a square tuple of LANES vectors."""
+    """Return the transpose of a tuple of LANES vectors of LANES."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vectors = cgutils.unpack_tuple(builder, values[0])
@@ -390,9 +396,9 @@ def transposed(_: Any, rows: Any) -> Any:
 
 
 def linear_map(*factors: np.ndarray) -> Any:
-    """A function that multiplies a tuple of vectors by constant matrices, the first one first.
+    """Make a function that multiplies a tuple of vectors by each of these matrices in turn.
 
-    It is straight-line code, in which zeros cost nothing and ±1 costs no multiplication.
+    It compiles to straight-line code, in which zeros cost nothing and ±1 costs no multiplication.
     """
 
     def combine(builder: Any, row: np.ndarray, vectors: list) -> Any:
