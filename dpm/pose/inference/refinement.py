@@ -11,10 +11,10 @@ import numpy as np
 from dpm.features.extractor import Extractor
 from dpm.features.geometry import Level
 from dpm.features.pyramid import at_own_size
+from dpm.features.warp import extent, warp
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.kernels.svm import CELL_SCALE, cut_patches
 from dpm.pose.model import PATCH_CELLS, POSE_CELL, Refiner
-from dpm.pose.warp import extent, warp
 
 _SURROUND = (PATCH_CELLS // 2 + 3) * POSE_CELL
 # A pose that is nothing like the mean shape is enlarged no further than this, in pixels.

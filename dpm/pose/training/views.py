@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from dpm.features.warp import extent, warp
 from dpm.pose.model import POSE_CELL
 from dpm.pose.training.design import RADIUS, known_mean
-from dpm.pose.warp import extent, warp
 
 _MOST_TURN = np.radians(25)
 _MOST_ZOOM = 1.07
