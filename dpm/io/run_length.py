@@ -1,25 +1,28 @@
-"""COCO's run-length masks.
+"""COCO's run-length masks and polygons, converted by pycocotools.
 
-The runs go down each column in turn, and alternate between background and object, background
-first. The compressed form takes each run from the fourth on as its difference from the last run
-but one, and writes each number in signed digits of five bits, the lowest first.
+The runs go down each column in turn, and alternate between background and object. The C code of
+pycocotools trusts its input, so everything that comes from a file is checked here first.
 """
 
+import re
 import reprlib
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from pycocotools import mask as coco
 
 from dpm.structures.masks import Cutout
 
-_FIRST_CHARACTER = ord("0")
-_BITS, _VALUE, _SIGN, _MORE = 5, 0x1F, 0x10, 0x20
-_MOST_DIGITS = 7  # The runs are numbers of 32 bits.
+# Each number of the compressed form has up to seven digits, and only its last is below "P".
+_COMPRESSED = re.compile(r"(?:[P-o]{0,6}[0-O])++")
+# These limit the outline of one object. Filling it takes some 100 bytes for each pixel of length.
+_MOST_POLYGONS, _MOST_CORNERS, _LONGEST_OUTLINE = 1_000, 20_000, 1_000_000
 
 
 def encode(cutout: Cutout, width: int, height: int) -> dict[str, Any]:
-    """The compressed form of a cutout of an image of this size."""
+    """The compressed run lengths of a cutout in an image of this size."""
+    # Counting the runs in the cutout alone saves making a mask of the whole image.
     rows, columns = cutout.pixels.shape
     padded = np.zeros((columns, rows + 2), bool)
     padded[:, 1:-1] = cutout.pixels.T
@@ -29,56 +32,58 @@ def encode(cutout: Cutout, width: int, height: int) -> dict[str, Any]:
     seams = np.flatnonzero(changes[1:] == changes[:-1])
     changes = np.delete(changes, [seams, seams + 1])
     runs = np.diff(changes[changes < width * height], prepend=0, append=width * height)
-    return {"size": [int(height), int(width)], "counts": _compressed(runs)}
+    compressed = _compressed(runs, width, height)["counts"]
+    return {"size": [int(height), int(width)], "counts": compressed.decode()}
 
 
 def decode(encoded: dict[str, Any], width: int, height: int) -> Cutout:
-    """Either form, as a tight cutout. Raises ValueError unless it fits an image of this size."""
+    """Decode run lengths, compressed or not. Raises ValueError unless they fit the image."""
     if (size := _whole_numbers(encoded, "size").tolist()) != [height, width]:
         raise ValueError(
             f'"size" is {reprlib.repr(size)}, not the image\'s height and width, {[height, width]}'
         )
-    counts = encoded.get("counts")
-    runs = _expanded(counts) if isinstance(counts, str) else _whole_numbers(encoded, "counts")
-    if ((runs < 0) | (runs > width * height)).any() or runs.sum() != width * height:
-        raise ValueError(f'the "counts" do not add up to {width} × {height} pixels')
-    # Only the columns that the object reaches are unpacked.
-    left, above = divmod(int(runs[0]), height)
-    runs = np.append(runs[: len(runs) // 2 * 2], 0)
-    runs[0] = above
-    runs[-1] += -runs.sum() % height
-    pixels = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
-    return Cutout.of(pixels.reshape(-1, height).T, left)
+    if not isinstance(counts := encoded.get("counts"), str):
+        runs = _whole_numbers(encoded, "counts")
+        if (runs >= 0).all() and runs.sum() == width * height:
+            return Cutout.of(coco.decode(_compressed(runs, width, height)))
+    elif not _COMPRESSED.fullmatch(counts):
+        raise ValueError(f'"counts" is {reprlib.repr(counts)}, not compressed run lengths')
+    else:
+        # pycocotools refuses runs that are too long, but leaves the rest of the mask undefined
+        # if they are too short. Encoding the mask again reveals that.
+        with suppress(ValueError):
+            pixels = coco.decode({"size": size, "counts": counts})
+            if coco.encode(pixels)["counts"].decode() == counts:
+                return Cutout.of(pixels)
+    raise ValueError(f'the "counts" do not add up to {width} × {height} pixels')
 
 
-def _compressed(runs: np.ndarray) -> str:
-    numbers = np.concatenate([runs[:3], runs[3:] - runs[1:-2]])
-    magnitudes = np.where(numbers < 0, ~numbers, numbers)
-    lengths = np.frexp(magnitudes)[1] // _BITS + 1  # The sign takes a bit too.
-    digits = (np.repeat(numbers, lengths) >> _shifts(lengths)) & _VALUE | _MORE
-    digits[np.cumsum(lengths) - 1] -= _MORE
-    return (digits + _FIRST_CHARACTER).astype(np.uint8).tobytes().decode()
+def fill_polygons(polygons: list[np.ndarray], width: int, height: int) -> Cutout:
+    """The union of polygons of (k, 2) x and y, cut to the image. Raises ValueError if absurd."""
+    polygons = [each for each in polygons if len(each) > 2]
+    corners = np.concatenate([np.empty((0, 2)), *polygons])
+    if len(corners) > _MOST_CORNERS or len(polygons) > _MOST_POLYGONS:
+        raise ValueError(
+            f"its outline is past the limit of {_MOST_CORNERS:,} corners "
+            f"in {_MOST_POLYGONS:,} polygons"
+        )
+    reach = max(width, height)
+    if not ((corners >= -reach) & (corners <= (width + reach, height + reach))).all():
+        raise ValueError(f"its outline reaches far outside the {width} × {height} image")
+    if sum(abs(each - np.roll(each, 1, 0)).max(1).sum() for each in polygons) > _LONGEST_OUTLINE:
+        raise ValueError(f"its outline is longer than the limit of {_LONGEST_OUTLINE:,} pixels")
+    # Only the rectangle around the polygons is filled.
+    start = np.floor(corners.min(axis=0, initial=reach)).clip(0).astype(int)
+    end = np.ceil(corners.max(axis=0, initial=0)).clip(0, (width, height)).astype(int)
+    columns, rows = (end - start).tolist()
+    if min(columns, rows) <= 0:
+        return Cutout.of(np.zeros((0, 0), bool))
+    parts = coco.frPyObjects([(each - start).ravel().tolist() for each in polygons], rows, columns)
+    return Cutout.of(coco.decode(coco.merge(parts)), *start.tolist())
 
 
-def _expanded(text: str) -> np.ndarray:
-    digits = np.frombuffer(text.encode(errors="replace"), np.uint8).astype(np.int64)
-    digits -= _FIRST_CHARACTER
-    lasts = np.flatnonzero(digits < _MORE)
-    lengths = np.diff(lasts, prepend=-1)
-    is_whole = len(digits) and digits[-1] < _MORE and lengths.max() <= _MOST_DIGITS
-    if not is_whole or digits.min() < 0 or digits.max() > _MORE | _VALUE:
-        raise ValueError(f'"counts" is {reprlib.repr(text)}, not compressed run lengths')
-    digits &= _VALUE
-    digits[lasts] -= 2 * (digits[lasts] & _SIGN)
-    runs = np.add.reduceat(digits * (1 << _shifts(lengths)), lasts + 1 - lengths)
-    for alternate in (runs[1::2], runs[2::2]):
-        np.cumsum(alternate, out=alternate)
-    return runs
-
-
-def _shifts(lengths: np.ndarray) -> np.ndarray:
-    """Each digit's place in its number, in bits, for numbers of these many digits."""
-    return _BITS * (np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths))
+def _compressed(runs: np.ndarray, width: int, height: int) -> dict[str, Any]:
+    return coco.frPyObjects({"size": [height, width], "counts": runs.tolist()}, height, width)
 
 
 def _whole_numbers(encoded: dict[str, Any], key: str) -> np.ndarray:

@@ -42,6 +42,16 @@ def voc_xml(objects, size=(WIDTH, HEIGHT), filename=""):
     return f"<annotation><filename>{filename}</filename>{declared}\n{body}</annotation>"
 
 
+def write_files(root, files):
+    """A name with None gets a black image, one with a list or a dict gets JSON, and others text."""
+    for name, content in files.items():
+        if content is None:
+            write_image(root / name)
+        else:
+            write(root / name, content if isinstance(content, str) else json.dumps(content))
+    return root
+
+
 def write_images(folder, scene):
     for name in scene:
         write_image(folder / f"{name}.jpg")

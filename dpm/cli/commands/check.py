@@ -18,21 +18,29 @@ from dpm.cli import options
     help="Where to save the contact sheet: .jpg or .png.  [default: a temporary file]",
 )
 @options.jobs
-def check(dataset: Path, split: str | None, output: Path | None, jobs: int | None) -> None:
+@options.force
+def check(
+    dataset: Path, split: str | None, output: Path | None, jobs: int | None, force: bool
+) -> None:
     """Check a data set's labels, and draw its boxes.
 
-    DATASET is a folder of VOC XML, COCO JSON, YOLO text or dlib imglab XML, or one such .json,
-    .yaml or .xml file. The exit status is 1 if any file is broken.
+    DATASET is the folder that a labelling tool exported, or its .json, .xml, .yaml or .csv file.
+    The exit status is 1 if any file is broken.
     """
-    from dpm.drawing.contact_sheet import save_contact_sheet
+    from dpm.cli.check_report import describe
+    from dpm.drawing.contact_sheet import require_sheet_name, save_contact_sheet
+    from dpm.io import outputs
     from dpm.io.datasets.check import check_dataset
-    from dpm.io.sources import refuse_overwriting
 
-    report = check_dataset(dataset, split, jobs)
-    click.echo(report)
-    if report.classes:
-        if output:
-            refuse_overwriting([output], report.images)
-        click.echo(f"contact sheet: {save_contact_sheet(report.classes, output)}")
-    if report.broken:
+    if output:
+        require_sheet_name(output)
+        outputs.claim([output], outputs.CONTACT_SHEET, force)
+    inspection = check_dataset(dataset, split, jobs)
+    lines = [describe(inspection)]
+    if inspection.classes:
+        if output:  # Even --force must not replace one of the data set's own images.
+            outputs.claim([output], outputs.CONTACT_SHEET, force, inputs=inspection.images)
+        lines.append(f"contact sheet: {save_contact_sheet(inspection.classes, output, force)}")
+    click.echo("\n".join(lines))
+    if inspection.broken:
         raise SystemExit(1)

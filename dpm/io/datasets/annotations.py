@@ -1,39 +1,57 @@
-"""What every reader of a data set yields, and the reading chores that they share."""
+"""What every format's reader produces: annotations of images, and findings about the files."""
 
-# Unlike those of `Path`, the tests in `os.path` do not raise on a name that is too long.
-# ruff: noqa: PTH110, PTH112
-
-import math
-import os
-import reprlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dpm.io.datasets.dataset import Problem
+from dpm.io.datasets.parsing import describe_fault
 from dpm.io.datasets.stored_masks import MaskReader
 from dpm.structures.boxes import around
+from dpm.structures.oriented_boxes import corners_of
 from dpm.structures.skeleton import Skeleton
 
-MEGABYTE = 2**20
-_FLAGS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
+DEFAULT_LABEL = "object"
+"""The class of the boxes that a file leaves unnamed."""
 
 Box = tuple[float, float, float, float]
+NamedPoints = dict[str, tuple[float, float]]
 
 
 class LabelledBox(NamedTuple):
+    """One object, as its file describes it."""
+
     box: Box
     """0-based, half-open x1, y1, x2, y2, not yet clipped."""
     label: str
     difficult: bool = False
     points: np.ndarray | None = None
-    """(k, 2) x and y in pixels, in the frame of the box, and NaN where unlabelled."""
+    """The (k, 2) keypoints in the order of the class's skeleton, with NaN where unlabelled."""
     segmented: bool = False
+    corners: np.ndarray | None = None
+    """The (4, 2) corners of an oriented box. `box` is then the upright box around them."""
+    zero_angle: bool = False
+    """Whether the file states an angle of 0, which matters only if other boxes are turned."""
+    named_points: NamedPoints | None = None
+    """Keypoints by name, which `order_named_points` turns into `points`."""
+
+    def with_corners(self, corners: np.ndarray) -> "LabelledBox":
+        corners = corners.round(9)  # A quarter turn then gives exact coordinates.
+        return self._replace(box=box_around(corners), corners=corners)
+
+    def turned(self, degrees: float | None) -> "LabelledBox":
+        """The object after its box is turned clockwise about its centre."""
+        if degrees is None:
+            return self
+        if degrees % 360 == 0:
+            return self._replace(zero_angle=True)
+        return self.with_corners(box_corners(self.box, degrees))
 
 
 @dataclass
@@ -45,158 +63,98 @@ class Annotation:
     image: Path
     objects: list[LabelledBox]
     declared_size: tuple[int, int] | None = None
-    """Width and height."""
+    """The image's width and height according to the file."""
     image_id: int | str | None = None
     relative: bool = False
-    """Whether the boxes are in fractions of the image's width and height, and not in pixels."""
+    """Whether the coordinates are fractions of the image's width and height instead of pixels."""
     masks: MaskReader | None = None
 
 
 @dataclass
 class Findings:
-    """What reading turns up besides the annotations."""
+    """What reading collects besides the annotations: problems, class ids and skeletons."""
 
     problems: list[Problem] = field(default_factory=list)
     category_ids: dict[str, int] = field(default_factory=dict)
     skeletons: dict[str, Skeleton] = field(default_factory=dict)
+    """The skeleton of each class that has labelled keypoints."""
+    declared_skeletons: dict[str, Skeleton] = field(default_factory=dict)
+    """The skeletons that the files define, which give the order of named keypoints."""
+    _tallies: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
 
     def add_skeleton(self, label: str, skeleton: Skeleton) -> None:
         if self.skeletons.setdefault(label, skeleton).names != skeleton.names:
             raise ValueError(f"the keypoints of {label!r} differ from those read before")
 
     def note(self, where: Path | str, text: str) -> None:
+        """Record a warning."""
         self.problems.append(Problem(f"{where}: {text}"))
 
     def refuse(self, where: Path | str, error: Exception) -> None:
+        """Record an error."""
         self.problems.append(Problem(describe_fault(where, error), broken=True))
 
-    def note_files(self, files: Collection[Path], text: str) -> None:
-        """One note for all the files that share a fault, if any do."""
-        if files:
-            first = min(files)
-            self.note(first.parent, f"{text}: {len(files)}, first {first.name}")
+    def tally(self, text: str, *files: Path) -> None:
+        """Count cases of a common fault, each in its file. All the cases share one warning."""
+        for file in files:
+            self._tallies[text].append(file)
 
-    def note_unlabelled(self, images: Collection[Path], treatment: str) -> None:
-        self.note_files(images, f"images with no annotation file {treatment}")
+    def all_problems(self) -> tuple[Problem, ...]:
+        counted = [
+            Problem(f"{min(files).parent}: {text}: {len(files)}, first {min(files).name}")
+            for text, files in self._tallies.items()
+        ]
+        return (*self.problems, *counted)
 
     @contextmanager
     def reading(self, where: Path | str) -> Iterator[None]:
-        """Record a fault in the block as a broken file, and carry on after the block."""
+        """Record a fault in the block as an error, and carry on after the block."""
         try:
             yield
         except (OSError, ValueError) as error:
             self.refuse(where, error)
 
 
-Reader = Callable[[Findings], Iterable[Annotation]]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """A data set that has been recognised but not yet read."""
-
-    name: str
-    readers: dict[str | None, Reader]
-    """One for each split. The key None holds the reader of everything, if there is one."""
-
-    @classmethod
-    def of_files(
-        cls,
-        name: str,
-        files: dict[str, Path],
-        read: Callable[[Path, Findings], Iterable[Annotation]],
-    ) -> "Layout | None":
-        """Several files are a split each, and one alone is a data set without splits."""
-        readers: dict[str | None, Reader] = {
-            split if len(files) > 1 else None: partial(read, file) for split, file in files.items()
-        }
-        return cls(name, readers) if readers else None
-
-    @property
-    def splits(self) -> list[str]:
-        return sorted(split for split in self.readers if split is not None)
-
-    def read(self, split: str | None, findings: Findings) -> Iterator[Annotation]:
-        if split is not None or None in self.readers:
-            yield from self.readers[split](findings)
-            return
-        seen: set[Path] = set()  # Splits may share images.
-        for reader in self.readers.values():
-            annotations = list(reader(findings))
-            yield from (each for each in annotations if each.image not in seen)
-            seen.update(each.image for each in annotations)
-
-
-def describe_fault(where: Path | str, error: Exception) -> str:
-    if isinstance(error, UnicodeError):
-        return f"{where}: the text is not UTF-8; save it as UTF-8"
-    return f"{where}: {' '.join(str(getattr(error, 'strerror', None) or error).split())}"
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
-    with path.open("rb", buffering=0) as file:
-        if os.fstat(file.fileno()).st_size > limit:
-            raise ValueError(f"larger than the limit of {limit // MEGABYTE} MB for such a file")
-        return file.read()
-
-
-def read_lines(path: Path, limit: int = 64 * MEGABYTE) -> list[str]:
-    return read_bytes(path, limit).decode("utf-8-sig").splitlines()
-
-
-def subfolders(folder: Path) -> dict[str, Path]:
-    """By lower-case name."""
-    entries = os.scandir(folder) if os.path.isdir(folder) else ()
-    return dict(sorted((each.name.lower(), Path(each)) for each in entries if each.is_dir()))
-
-
-def locate(written: str, folders: list[Path]) -> Path:
-    """The file that a path means, though written on Windows or before the data set was moved.
-
-    Where there is none, the result is where it should have been.
-    """
-    parts = written.replace("\\", "/").rstrip("/").split("/")
-    for skipped in range(len(parts)):
-        for folder in folders:
-            if os.path.exists(found := folder / "/".join(parts[skipped:])):
-                return found
-    return folders[0] / "/".join(parts)
-
-
-def number(value: Any, meaning: str) -> float:
-    try:
-        if math.isfinite(result := float(value)):
-            return result
-    except (TypeError, ValueError, OverflowError):
-        pass
-    fault = "missing" if value is None else f"{reprlib.repr(value)}, not a number"
-    raise ValueError(f"{meaning} is {fault}")
-
-
-def flag(value: Any, meaning: str) -> bool:
-    """A yes or no, which is no when absent."""
-    text = str(value or "").strip().lower()
-    return _FLAGS[text] if text in _FLAGS else number(value, meaning) != 0
-
-
-def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
-    """None unless both are numbers: the image's real size serves as well."""
-    try:
-        return round(number(width, "width")), round(number(height, "height"))
-    except ValueError:
-        return None
-
-
 def box_around(points: np.ndarray) -> Box:
-    """Of (k, 2) points, of which some may be NaN."""
+    """The smallest box around (k, 2) points, of which some may be NaN."""
     x1, y1, x2, y2 = around(points).tolist()
     return x1, y1, x2, y2
+
+
+def box_corners(box: Box, degrees: float = 0) -> np.ndarray:
+    """The (4, 2) corners of a box that is turned clockwise about its centre."""
+    start, end = np.reshape(box, (2, 2))
+    return corners_of((start + end) / 2, end - start, degrees)
+
+
+def from_corner_and_size(x: float, y: float, width: float, height: float) -> Box:
+    if width < 0 or height < 0:
+        raise ValueError(f"a box has the negative size {width:g} × {height:g}")
+    return x, y, x + width, y + height
+
+
+def from_centre_and_size(x: float, y: float, width: float, height: float) -> Box:
+    return from_corner_and_size(x - width / 2, y - height / 2, width, height)
+
+
+def from_two_corners(xmin: float, ymin: float, xmax: float, ymax: float) -> Box:
+    if xmin > xmax or ymin > ymax:
+        raise ValueError(
+            f"its box runs backwards, from xmin {xmin:g}, ymin {ymin:g} to xmax {xmax:g}, "
+            f"ymax {ymax:g}; write the far corner there, not a width and height"
+        )
+    return xmin, ymin, xmax, ymax
+
+
+def from_named_points(label: str, points: NamedPoints) -> LabelledBox:
+    """An object that is given by its keypoints alone."""
+    return LabelledBox(box_around(np.array([*points.values()])), label, named_points=points)
 
 
 def annotations_of_points(
     source: Path, image: Path, label: str, points: np.ndarray, findings: Findings
 ) -> Iterator[Annotation]:
-    """That of an image whose one object is given by its points, or none if it has no box."""
+    """Yield the annotation of an image with one object, if its keypoints span a box."""
     x1, y1, x2, y2 = box = box_around(points)
     if x1 < x2 and y1 < y2:
         yield Annotation(source, image.stem, image, [LabelledBox(box, label, points=points)])
@@ -204,7 +162,27 @@ def annotations_of_points(
         findings.note(source, f"{image.name}: too few points are labelled, and it is left out")
 
 
-def from_corner_and_size(x: float, y: float, width: float, height: float) -> Box:
-    if width < 0 or height < 0:
-        raise ValueError(f"a box has the negative size {width:g} × {height:g}")
-    return x, y, x + width, y + height
+def order_named_points(annotations: list[Annotation], findings: Findings) -> None:
+    """Give each class a skeleton of all its keypoints' names, and put the points in that order.
+
+    Names that no file declares are sorted, with numbers in order of value.
+    """
+    used: dict[str, set[str]] = defaultdict(set)
+    for annotation in annotations:
+        for each in annotation.objects:
+            if each.named_points:
+                used[each.label].update(each.named_points)
+    for label, names in used.items():
+        declared = findings.declared_skeletons.get(label, Skeleton(()))
+        others = sorted(names - set(declared.names), key=_natural_order)
+        findings.add_skeleton(label, Skeleton((*declared.names, *others), declared.edges))
+    for annotation in annotations if used else ():
+        for row, each in enumerate(annotation.objects):
+            if named := each.named_points:
+                order = findings.skeletons[each.label].names
+                points = np.array([named.get(name, (np.nan, np.nan)) for name in order])
+                annotation.objects[row] = each._replace(points=points)
+
+
+def _natural_order(name: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name), name

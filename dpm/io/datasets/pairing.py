@@ -1,4 +1,4 @@
-"""Pairing annotations with their images: the real size, the EXIF orientation, clipping."""
+"""Making samples by fitting annotations to their images' real sizes and EXIF orientations."""
 
 import os
 import struct
@@ -9,27 +9,29 @@ from pathlib import Path
 import numpy as np
 
 from dpm.errors import DpmError
-from dpm.io.datasets.annotations import Annotation, Findings, LabelledBox
+from dpm.io.datasets.annotations import Annotation, Findings, LabelledBox, box_corners
 from dpm.io.datasets.dataset import Sample
 from dpm.io.datasets.stored_masks import StoredMasks
 from dpm.io.images import Frame, read_frame
 from dpm.io.orientation import Turn
 from dpm.runtime.progress import with_progress
 from dpm.structures.boxes import clipped, sizes
+from dpm.structures.oriented_boxes import clockwise
 
 # Tools disagree by a pixel about where an image starts and ends.
 _SLACK = 1.0
 
 
 def pair_with_images(annotations: list[Annotation], findings: Findings) -> tuple[Sample, ...]:
-    """Only the images' headers are read. An unreadable image is left to `Sample.read`."""
+    """Only the images' headers are read. `Sample.read` reports an image that is unreadable."""
     annotations = _one_for_each_image(annotations, findings)
     frames = [_frame(each) for each in with_progress(annotations, "reading", len(annotations))]
-    # The images that show how the labelling tool treats EXIF speak for those that cannot.
+    # Where an image does not show whether the labelling tool ignored EXIF, the others decide.
     verdicts = set(map(_ignored_exif, annotations, frames)) - {None}
-    habit = verdicts.pop() if len(verdicts) == 1 else None
+    others_ignored = verdicts.pop() if len(verdicts) == 1 else None
+    oriented = any(found.corners is not None for each in annotations for found in each.objects)
     return tuple(
-        _sample(name, annotation, frame, habit, findings)
+        _sample(name, annotation, frame, others_ignored, oriented, findings)
         for name, annotation, frame in zip(_names(annotations), annotations, frames, strict=True)
     )
 
@@ -44,7 +46,7 @@ def _one_for_each_image(annotations: list[Annotation], findings: Findings) -> li
 
 
 def _names(annotations: list[Annotation]) -> list[str]:
-    """Where images share a name, their paths tell them apart."""
+    """Each image's name, or its path below their common folder if several share the name."""
     counts = Counter(each.name for each in annotations)
     clashing = [each.image.absolute() for each in annotations if counts[each.name] > 1]
     common = os.path.commonpath([image.parent for image in clashing]) if clashing else ""
@@ -64,7 +66,7 @@ def _frame(annotation: Annotation) -> Frame | None:
 
 
 def _is_plain_jpeg(path: Path, size: tuple[int, int]) -> bool:
-    """Whether the file starts as an unrotated JPEG of this size. Far quicker than Pillow."""
+    """Whether the file starts as an unrotated JPEG of this size. Pillow is far slower to tell."""
     width, height = size
     if not (0 < width < 2**16 and 0 < height < 2**16):
         return False
@@ -75,7 +77,7 @@ def _is_plain_jpeg(path: Path, size: tuple[int, int]) -> bool:
 
 
 def _ignored_exif(annotation: Annotation, frame: Frame | None) -> bool | None:
-    """Whether the boxes were drawn on the pixels as stored. None where nothing tells."""
+    """Whether the boxes were drawn on the pixels as stored, or None if nothing shows it."""
     if frame is None or not frame.sideways or annotation.relative:
         return None
     upright, stored = frame.size, frame.size[::-1]
@@ -92,15 +94,24 @@ def _fits(annotation: Annotation, size: tuple[int, int]) -> bool:
 
 
 def _sample(
-    name: str, annotation: Annotation, frame: Frame | None, habit: bool | None, findings: Findings
+    name: str,
+    annotation: Annotation,
+    frame: Frame | None,
+    others_ignored: bool | None,
+    oriented: bool,
+    findings: Findings,
 ) -> Sample:
     def note(text: str) -> None:
         findings.note(annotation.source, f"{annotation.image.name}: {text}")
 
-    boxes = np.array([each.box for each in annotation.objects], float).reshape(-1, 4)
-    labels = np.array([each.label for each in annotation.objects], str)
-    difficult = np.array([each.difficult for each in annotation.objects], bool)
-    keypoints = _keypoints(annotation.objects, findings)
+    objects = annotation.objects
+    boxes = np.array([each.box for each in objects], float).reshape(-1, 4)
+    labels = np.array([each.label for each in objects], str)
+    difficult = np.array([each.difficult for each in objects], bool)
+    # Keypoints and corners are both (n, k, 2), and both follow the boxes.
+    points = {"keypoints": _keypoints(objects, findings)} if findings.skeletons else {}
+    if oriented:
+        points["corners"] = np.reshape([_corners(each) for each in objects], (-1, 4, 2))
     rows = list(range(len(boxes)))
     size = fault = turn = unclipped = None
     if frame is None:  # Evaluation still counts the boxes. A side of 0 stands for an unknown one.
@@ -112,35 +123,43 @@ def _sample(
         )
     else:
         size = frame.size
-        if annotation.relative:  # Rounded, to undo the rounding of the fractions.
+        if annotation.relative:  # Rounding to 0.01 pixel undoes the rounding of the fractions.
             boxes = np.round(boxes * (*size, *size), 2)
-        if turn := _turn_of_labels(annotation, frame, habit, note):
+            points = {kind: np.round(each * size, 2) for kind, each in points.items()}
+        if turn := _turn_of_labels(annotation, frame, others_ignored, note):
             boxes = turn.boxes(boxes, size)
-            keypoints = None if keypoints is None else turn.points(keypoints, size)
+            points = {kind: turn.points(each, size) for kind, each in points.items()}
 
     if size and not _are_sound(boxes, *size):
         labelled, boxes = boxes, clipped(boxes, *(side if side > 0 else np.inf for side in size))
-        # One pixel is what a stray click leaves.
+        # A stray click in a labelling tool leaves a box of one pixel.
         kept = (sizes(boxes).min(axis=1) > 0) & (sizes(boxes).max(axis=1) > 1)
         for label in labels[~kept].tolist():
             note(f"a box of {label!r} has no area inside the image, and is left out")
         boxes, labels, difficult = boxes[kept], labels[kept], difficult[kept]
-        keypoints = None if keypoints is None else keypoints[kept]
+        points = {kind: each[kept] for kind, each in points.items()}
         rows = np.flatnonzero(kept).tolist()
         unclipped = None if np.array_equal(labelled[kept], boxes) else labelled[kept]
 
     masks = None
-    if annotation.masks and any(annotation.objects[row].segmented for row in rows):
+    if annotation.masks and any(objects[row].segmented for row in rows):
         masks = StoredMasks(annotation.masks, rows, size, turn)
-    image, image_id = annotation.image, annotation.image_id
     return Sample(
-        name, image, boxes, labels, difficult, image_id, fault, keypoints, masks, None, unclipped
+        *(name, annotation.image, boxes, labels, difficult, annotation.image_id, fault),
+        keypoints=points.get("keypoints"),
+        stored_masks=masks,
+        corners=clockwise(points["corners"]) if oriented else None,
+        unclipped=unclipped,
     )
 
 
-def _keypoints(objects: list[LabelledBox], findings: Findings) -> np.ndarray | None:
-    if not findings.skeletons:
-        return None
+def _corners(found: LabelledBox) -> np.ndarray:
+    if found.corners is not None:
+        return found.corners
+    return box_corners(found.box) if found.zero_angle else np.full((4, 2), np.nan)
+
+
+def _keypoints(objects: list[LabelledBox], findings: Findings) -> np.ndarray:
     longest = max(len(skeleton.names) for skeleton in findings.skeletons.values())
     keypoints = np.full((len(objects), longest, 2), np.nan)
     for row, each in zip(keypoints, objects, strict=True):
@@ -150,23 +169,23 @@ def _keypoints(objects: list[LabelledBox], findings: Findings) -> np.ndarray | N
 
 
 def _is_for_turned_copy(annotation: Annotation, frame: Frame) -> bool:
-    """The image was turned after labelling, and nothing tells which way."""
+    """Whether the image was turned after labelling, in a direction that nothing records."""
     swapped = annotation.declared_size == frame.size[::-1] != frame.size
     return swapped and not frame.sideways and not _fits(annotation, frame.size)
 
 
 def _turn_of_labels(
-    annotation: Annotation, frame: Frame, habit: bool | None, note: Callable[[str], None]
+    annotation: Annotation, frame: Frame, others_ignored: bool | None, note: Callable[[str], None]
 ) -> Turn | None:
-    """What takes the labels to the upright image, if they need it. What is in doubt is noted."""
+    """The turn that fits the labels to the upright image, if any. Doubts get a warning."""
     (width, height), declared = frame.size, annotation.declared_size
     if frame.turn:
         ignored_exif = _ignored_exif(annotation, frame)
-        if habit if ignored_exif is None else ignored_exif:
+        if others_ignored if ignored_exif is None else ignored_exif:
             clue = "width and height are swapped" if ignored_exif else "like other images here"
             note(f"labelled without its EXIF rotation ({clue}); the boxes are turned upright")
             return frame.turn
-        if annotation.objects and ignored_exif is None and habit is None:
+        if annotation.objects and ignored_exif is None and others_ignored is None:
             note("it has an EXIF rotation, and its boxes are assumed to be for the upright picture")
     if declared and declared != frame.size:
         swapped = " (width and height are swapped)" if declared == (height, width) else ""
@@ -178,7 +197,7 @@ def _turn_of_labels(
 
 
 def _are_sound(boxes: np.ndarray, width: int, height: int) -> bool:
-    """On an image's few boxes, plain Python takes a fraction of NumPy's time."""
+    """Whether no box needs clipping. On so few boxes, plain Python is faster than NumPy."""
     return all(
         0 <= x1 < x2 - 1 <= width - 1 and 0 <= y1 < y2 - 1 <= height - 1
         for x1, y1, x2, y2 in boxes.tolist()

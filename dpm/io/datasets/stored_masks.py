@@ -1,4 +1,4 @@
-"""Masks as a data set stores them, left undecoded until somebody asks."""
+"""Masks as a data set stores them, which are decoded only on request."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -19,7 +19,7 @@ It raises DpmError, and can be pickled.
 
 
 class StoredMasks(NamedTuple):
-    """An annotation's masks, and what pairing did to its boxes."""
+    """An annotation's masks, and the changes to its boxes that the masks must follow."""
 
     reader: MaskReader
     rows: list[int]

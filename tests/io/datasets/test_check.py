@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from dpm.cli import main
+from dpm.cli.check_report import ClassStatistics, describe
 from dpm.io.datasets.check import check_dataset
 from labelled_sets import SCENE, voc_xml, write, write_coco_objects, write_flat, write_image
 
@@ -56,12 +57,13 @@ def test_boxes_are_measured_against_what_a_model_can_match(tmp_path):
         "strip": [("cat", (0, 0, 100, 30), False)],
     }
     report = check_dataset(write_flat(tmp_path, scene))
+    classes = [ClassStatistics(*each) for each in report.classes.items()]
     columns = ("class", "images", "boxes", "difficult", "small", "tiny", "odd")
-    assert [[each.cells()[key] for key in columns] for each in report.classes] == [
+    assert [[each.cells()[key] for key in columns] for each in classes] == [
         ["cat", 3, 12, 0, 1, 1, 1],
         ["dog", 1, 1, 1, 0, 0, 0],
     ]
-    assert "cat: tiny boxes in speck.jpg\ncat: odd boxes in strip.jpg" in str(report)
+    assert "cat: tiny boxes in speck.jpg\ncat: odd boxes in strip.jpg" in describe(report)
 
 
 def test_keypoints_and_masks_are_counted(tmp_path, check):
@@ -88,4 +90,26 @@ def test_the_sheet_never_replaces_an_image(tmp_path, check):
     image = write_image(write_flat(tmp_path, SCENE) / "unlabelled.jpg")
     before = image.read_bytes()
     assert check(tmp_path, "-o", image).exit_code == 1
+    assert check(tmp_path, "-o", image, "--force").exit_code == 1
     assert image.read_bytes() == before
+
+
+def test_the_sheet_replaces_only_an_earlier_sheet_unless_forced(tmp_path, check):
+    dataset, sheet = write_flat(tmp_path / "set", SCENE), write_image(tmp_path / "holiday.png")
+    before = sheet.read_bytes()
+    assert check(dataset, "-o", sheet).exit_code == 1
+    assert sheet.read_bytes() == before
+    assert check(dataset, "-o", sheet, "--force").exit_code == 0
+    assert sheet.read_bytes() != before
+    assert check(dataset, "-o", sheet).exit_code == 0
+
+
+def test_what_is_passed_over_is_counted(tmp_path, check):
+    write_coco_objects(tmp_path, [{}, {}, {"bbox": [90, 10, 40, 9]}])
+    for name in ("more/x.jpg", "more/deep/y.png", ".trash/z.jpg"):
+        write_image(tmp_path / name)
+    report = check(tmp_path).stdout
+    assert "passed over, images without labels: 2, first" in report
+    assert f"passed over, hidden folders: 1, first {tmp_path / '.trash'}" in report
+    assert "boxes clipped to the image: 1" in report
+    assert "a.jpg: boxes that repeat another: 1" in report

@@ -13,6 +13,7 @@ from labelled_sets import (
     voc_xml,
     write,
     write_coco,
+    write_coco_objects,
     write_flat,
     write_image,
     write_imglab,
@@ -150,6 +151,29 @@ def test_nothing_found_says_where_it_looked_and_what_it_knows(tmp_path):
         load_dataset(tmp_path / "absent")
 
 
+def test_an_unspecified_difficulty_is_none(tmp_path):
+    edit(write_flat(tmp_path, SCENE) / "b.xml", "<bnd", "<difficult>Unspecified</difficult><bnd")
+    assert scene_of(load_dataset(tmp_path)) == SCENE
+
+
+def test_classes_that_differ_only_in_case_get_a_warning(tmp_path, caplog):
+    box = (1, 2, 30, 40)
+    write_flat(tmp_path, {"a": [("Dog", box, False)], "b": [("dog", box, False)]})
+    assert load_dataset(tmp_path).classes == {"Dog": 1, "dog": 1}
+    assert "'Dog' (1) and 'dog' (1) differ only in letter case" in caplog.text
+
+
+def test_corners_in_a_coco_file_are_named(tmp_path, caplog):
+    entries = [{"bbox": [x, 40, x + 30, 70]} for x in (40, 50, 60)]
+    with pytest.raises(DpmError, match=r"labels\.json: .* looks like two corners"):
+        load_dataset(write_coco_objects(tmp_path, entries))
+    load_dataset(write_coco_objects(tmp_path, [*entries, {"bbox": [50, 10, 20, 20]}]))
+    assert not caplog.messages
+    [sample] = load_dataset(write_coco_objects(tmp_path, entries[:1]))
+    assert sample.unclipped.tolist() == [[40, 40, 110, 110]]
+    assert "looks like two corners" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("writer", "file", "old", "new", "cause"),
     [
@@ -157,17 +181,9 @@ def test_nothing_found_says_where_it_looked_and_what_it_knows(tmp_path):
         (write_flat, "b.xml", "6.5", "nan", "not a number"),
         (write_flat, "b.xml", "<xmax>70</xmax>", "", "line 2: xmax is missing"),
         (write_flat, "b.xml", "<name>cat</name>", "", "<name> is missing"),
-        (write_flat, "b.xml", "bndbox", "robndbox", "<bndbox> is missing"),
+        (write_flat, "b.xml", "bndbox", "box", "<bndbox> is missing"),
         (write_flat, "b.xml", "</annotation>", "", "not well-formed"),
         (write_flat, "b.xml", "annotation", "annotations", "not <annotation>"),
-        (
-            write_flat,
-            "b.xml",
-            "<bndbox>",
-            "<attributes><attribute><name>rotation</name><value>30.0</value></attribute>"
-            "</attributes><bndbox>",
-            "rotated",
-        ),
         (write_coco, "labels.json", '"image_id": 8', '"image_id": 3', "3 is not listed"),
         (write_coco, "labels.json", '"id": 8', '"id": 7', "have the id 7"),
         (write_coco, "labels.json", "5.5, ", "", "number 3: .* not .x, y, width, height"),
@@ -177,8 +193,9 @@ def test_nothing_found_says_where_it_looked_and_what_it_knows(tmp_path):
         (write_coco, "labels.json", "}]}", "", "not valid JSON"),
         (write_yolo, "train/labels/b.txt", "0 0.3", "5 0.3", "class 5 is not among"),
         (write_yolo, "train/labels/b.txt", "0.645000", "64.5", "not pixels"),
-        (write_yolo, "train/labels/b.txt", "\n", " 0.9\n", "line 1.*expected a class"),
-        (write_yolo, "data.yaml", "names", "classes", "names must list"),
+        (write_yolo, "train/labels/b.txt", "\n", " 37.5\n", "line 1.*neither a confidence"),
+        (write_yolo, "train/labels/b.txt", " 0.645000", "", "line 1.*expected a class"),
+        (write_yolo, "data.yaml", "names:", "names: cat\nother:", "names must list"),
         (write_yolo, "data.yaml", "]", "", "not valid YAML"),
         (write_imglab, "boxes.xml", "left='5.5'", "", "left is missing"),
     ],

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from PIL import Image
 from pycocotools import mask as reference
-from scipy.ndimage import binary_dilation, binary_erosion
 
 from dpm.errors import DpmError
 from dpm.io.datasets.layouts import load_dataset
@@ -64,7 +63,7 @@ def test_every_form_of_coco_mask_stays_with_its_box(tmp_path):
     assert extents(sample) == [None]
 
 
-def test_polygons_agree_with_pycocotools_up_to_edge_pixels(tmp_path):
+def test_polygons_filled_in_their_own_rectangle_are_those_of_the_whole_image(tmp_path):
     random = np.random.default_rng(0)
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
@@ -73,10 +72,7 @@ def test_polygons_agree_with_pycocotools_up_to_edge_pixels(tmp_path):
     [sample] = load_dataset(write_coco_objects(tmp_path, [{"segmentation": o} for o in outlines]))
     for outline, cutout in zip(outlines, sample.read_masks().objects, strict=True):
         expected = reference.decode(reference.frPyObjects(outline, HEIGHT, WIDTH)).any(axis=2)
-        differing = cutout.full(WIDTH, HEIGHT) != expected
-        edge = binary_dilation(expected, np.ones((3, 3))) & ~binary_erosion(expected)
-        assert not (differing & ~edge).any()
-        assert differing.sum() < 0.03 * expected.sum()
+        assert np.array_equal(cutout.full(WIDTH, HEIGHT), expected)
 
 
 def test_a_polygon_beside_the_image_is_empty(tmp_path):
@@ -93,6 +89,9 @@ def test_a_polygon_beside_the_image_is_empty(tmp_path):
         ([[1, 2, 3, 4, 5, None]], "not a list of polygons"),
         ([[0, 0, 1e12, 0, 0, 1e12]], "far outside"),
         ([[1, 2] * 20_001], "limit of 20,000 corners"),
+        ([[0, 0, 190, 0] * 5000], "longer than the limit"),
+        ({"size": [HEIGHT, WIDTH], "counts": "55"}, "do not add up"),
+        ({"size": [HEIGHT, WIDTH], "counts": "5oooo1"}, "do not add up"),
         ({"size": [10**6, 10**6], "counts": [0, 10**12]}, "not the image's height and width"),
         ({"size": [WIDTH, HEIGHT], "counts": [8000]}, "not the image's height and width"),
         ({"size": [HEIGHT, WIDTH], "counts": [5, 5]}, "do not add up"),

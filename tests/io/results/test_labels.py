@@ -58,7 +58,6 @@ def correct(folder, stem):
 
 @every_format
 @pytest.mark.parametrize("folder", ["set", "photos", "photos/set"])
-@pytest.mark.xfail(reason="the readers lack this layout")
 def test_training_reads_the_pictures_and_boxes_that_were_found(form, folder):
     Path("photos/day 2").mkdir()
     Image.fromarray(square(70)).save("photos/day 2/1.png")
@@ -100,7 +99,6 @@ def test_a_yolo_file_that_someone_emptied_stays_empty():
     assert trained_on("set") == {"1": []}
 
 
-@pytest.mark.xfail(reason="the readers lack this layout")
 def test_yolo_keeps_the_numbers_of_a_labelimg_folder():
     Path("photos/classes.txt").write_text("fox\ndog\n")
     Path("photos/1.txt").write_text("1 0.5 0.5 0.5 0.5\n")
@@ -149,7 +147,6 @@ def test_what_would_hide_or_mix_up_labels_is_refused():
 
 
 @every_format
-@pytest.mark.xfail(reason="the readers lack this layout")
 def test_oriented_boxes_come_back(form):
     corners = corners_of(np.array([[60.0, 50]]), np.array([[60.0, 20]]), -120)
     box = [*corners[0].min(axis=0), *corners[0].max(axis=0)]

@@ -1,4 +1,4 @@
-"""Leeds Sports Pose and its extended set: one person an image, all in one joints.mat."""
+"""Leeds Sports Pose and its extended set: one person in each image, all in one joints.mat."""
 
 import io
 import re
@@ -9,17 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from dpm.errors import DpmError
-from dpm.io.datasets.annotations import (
-    MEGABYTE,
-    Annotation,
-    Findings,
-    Layout,
-    Reader,
-    annotations_of_points,
-    describe_fault,
-    read_bytes,
-    subfolders,
-)
+from dpm.io.datasets.annotations import Annotation, Findings, annotations_of_points
+from dpm.io.datasets.parsing import MEGABYTE, describe_fault, read_bytes
+from dpm.io.datasets.splits import Layout, Reader
+from dpm.io.datasets.tree import Tree, subfolders
 from dpm.io.files import listing
 from dpm.io.images import IMAGE_SUFFIXES
 from dpm.structures.skeleton import LSP
@@ -32,7 +25,7 @@ _ORIGINAL, _EXTENDED = (3, len(LSP.names)), (len(LSP.names), 3)
 _ORIGINAL_COUNT, _TRAINING_COUNT = 2000, 1000
 
 
-def find_lsp(path: Path) -> Layout | None:
+def find_lsp(tree: Tree, path: Path) -> Layout | None:
     if path.is_dir():
         files = [file for file in listing(path, {".mat"}) if file.stem.lower() == "joints"]
     else:
@@ -53,7 +46,7 @@ def find_lsp(path: Path) -> Layout | None:
 
 
 def _parse(path: Path) -> np.ndarray:
-    from scipy.io import loadmat, whosmat  # Slow to import, and the other layouts do without.
+    from scipy.io import loadmat, whosmat  # It is slow to import, so only this format does.
 
     file = io.BytesIO(read_bytes(path, _SIZE_LIMIT))
     try:
@@ -72,7 +65,7 @@ def _parse(path: Path) -> np.ndarray:
 
 
 def _points(joints: np.ndarray) -> np.ndarray:
-    """(n, 14, 2). The third value marks hidden joints, or in the extended set labelled ones."""
+    """The (n, 14, 2) joints. Only in the extended set does the third value mean "labelled"."""
     is_extended = joints.shape[:2] == _EXTENDED
     triples = joints.transpose((2, 0, 1) if is_extended else (2, 1, 0))
     labelled = np.isfinite(triples[..., :2]).all(axis=2)
@@ -90,7 +83,7 @@ def _read(path: Path, points: np.ndarray, rows: range, findings: Findings) -> It
 
 
 def _images_by_row(path: Path, count: int, findings: Findings) -> dict[int, Path]:
-    """The file names no images. They are im0001.jpg and so on, in a subset with gaps."""
+    """Match images to poses in order of name, or by the numbers in the names if some are absent."""
     folder = subfolders(path.parent).get("images", path.parent)
     images = sorted(listing(folder, IMAGE_SUFFIXES), key=_name_and_number)
     if len(images) == count:

@@ -11,7 +11,7 @@ from dpm.structures.boxes import iou
 from dpm.structures.masks import Cutout, Segmentation
 
 _BACKGROUND, _VOID = 0, 255
-# Overlaps of an instance's own box with a labelled one.
+# These apply to the IoU between the box around a mask and a labelled box.
 _BONUS_IN_ORDER = 0.1
 _LEAST_OUT_OF_ORDER = 0.3
 
@@ -34,8 +34,8 @@ def read_masks(path: Path, boxes: list[Box], width: int, height: int) -> Segment
 
 
 def _by_box(instances: list[Cutout], numbers: np.ndarray, boxes: list[Box]) -> list[Cutout | None]:
-    """Number k is the k-th object, unless overlap says otherwise, as after editing the XML."""
-    from scipy.optimize import linear_sum_assignment  # Slow to import, and boxes do without.
+    """Give mask k to the k-th box, unless the overlaps show that the XML has been edited."""
+    from scipy.optimize import linear_sum_assignment  # It is slow to import.
 
     extents = np.array([each.box for each in instances], float).reshape(-1, 4)
     overlaps = iou(np.array(boxes, float)[:, None], extents)

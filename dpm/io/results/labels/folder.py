@@ -11,7 +11,7 @@ from PIL import Image
 
 from dpm.errors import DpmError
 from dpm.io.datasets.annotations import Annotation, Findings
-from dpm.io.datasets.layouts import find_layout
+from dpm.io.datasets.layouts import LabelledFolder
 from dpm.io.files import explaining_write_errors, listing, replacing
 from dpm.io.images import IMAGE_SUFFIXES, opened_image, read_image
 from dpm.io.orientation import pending_turn
@@ -36,7 +36,7 @@ class Existing:
         """The annotations in the training splits, or all if no split is named so."""
         splits: dict[str, list[Annotation]] = {}
         with suppress(DpmError):
-            layout = find_layout(folder, keypoints)
+            layout = LabelledFolder(folder, keypoints).layout
             for name, read in layout.readers.items():
                 with self.findings.reading(folder):
                     splits[name or ""] = [e for e in read(self.findings) if e.source.exists()]

@@ -13,7 +13,7 @@ from sys import intern
 
 import numpy as np
 
-from dpm.io.datasets.annotations import number
+from dpm.io.datasets.parsing import number
 from dpm.io.results.parsing.rows import Rows
 from dpm.io.results.spreadsheets import CORNER_COLUMNS, unescaped
 

@@ -1,59 +1,54 @@
-"""COCO's JSON, one file a split."""
+"""The images, categories and boxes of COCO's JSON, which has one file for each split."""
 
-import json
 import re
 import reprlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dpm.errors import DpmError
 from dpm.io.datasets.annotations import (
-    MEGABYTE,
     Annotation,
     Findings,
     LabelledBox,
-    Layout,
     box_around,
-    declared_size,
-    flag,
     from_corner_and_size,
-    locate,
-    number,
-    read_bytes,
-    subfolders,
 )
-from dpm.io.datasets.formats.coco_keypoints import KeypointReader
-from dpm.io.datasets.formats.coco_masks import pack_mask, read_masks
-from dpm.io.files import listing
+from dpm.io.datasets.formats.coco.keypoints import KeypointReader
+from dpm.io.datasets.formats.coco.masks import pack_mask, read_masks
+from dpm.io.datasets.formats.cvat.datumaro import is_datumaro
+from dpm.io.datasets.formats.cvat.shapes import with_attributes
+from dpm.io.datasets.parsing import declared_size, flag, number, parse_json, start_of
+from dpm.io.datasets.splits import Layout
+from dpm.io.datasets.tree import Tree, image_folders, label_files, locate
+from dpm.io.images import read_frame
 
-_SIZE_LIMIT = 1024 * MEGABYTE
-_COCO_START = re.compile(r'"(images|annotations|categories|licenses)"\s*:\s*\[|"info"\s*:\s*\{')
+_COCO_KEY = re.compile(r'"(images|annotations|categories|licenses)"\s*:\s*\[|"info"\s*:\s*\{')
 _BOXES, _KEYPOINTS = "instances_", "person_keypoints_"
+# This many overhanging boxes are no accident, if every box would fit as two corners.
+_TELLING_OVERHANGS = 3
 
 
-def find_coco(path: Path, keypoints: bool) -> Layout | None:
+def find_coco(tree: Tree, path: Path, keypoints: bool = False) -> Layout | None:
     """With `keypoints`, the files that hold them go first, and faulty points are an error."""
-    if path.is_dir():
-        folders = filter(None, (path, subfolders(path).get("annotations")))
-        files = [file for each in folders for file in listing(each, {".json"}) if _is_coco(file)]
-        # COCO itself keeps captions and keypoints beside the boxes.
-        for prefix in (_KEYPOINTS, _BOXES) if keypoints else (_BOXES, _KEYPOINTS):
-            files = [file for file in files if file.name.startswith(prefix)] or files
-    else:
-        files = [path] if path.suffix.lower() == ".json" else []
+
+    def is_coco(file: Path) -> bool:
+        start = start_of(file)
+        # Label Studio's YOLO export lists its categories in notes.json.
+        is_other = start.startswith("[") or is_datumaro(file) or file.name == "notes.json"
+        return not is_other and (file == path or bool(_COCO_KEY.search(start)))
+
+    files = label_files(path, ".json", is_coco)
+    # COCO itself keeps captions and keypoints beside the boxes.
+    for prefix in (_KEYPOINTS, _BOXES) if keypoints else (_BOXES, _KEYPOINTS):
+        files = [file for file in files if file.name.startswith(prefix)] or files
     by_split = {_split_name(file): file for file in files}
     return Layout.of_files("COCO JSON", by_split, partial(_read, keypoints))
-
-
-def _is_coco(path: Path) -> bool:
-    """Judged from the start of the file alone."""
-    with path.open("rb") as file:
-        start = file.read(4096)
-    return bool(_COCO_START.search(start.decode(json.detect_encoding(start), "ignore")))
 
 
 def _split_name(path: Path) -> str:
@@ -62,17 +57,18 @@ def _split_name(path: Path) -> str:
 
 def _read(needs_keypoints: bool, path: Path, findings: Findings) -> Iterator[Annotation]:
     with findings.reading(path):
-        document = _parse(path)
+        document = parse_json(path)
         labels = _by_id(document, "categories", "name")
         for category in labels.values():
             findings.category_ids[_text(category, "name")] = _category_id(category["id"])
-        folders = _image_folders(path)
+        folders = image_folders(path, _split_name(path))
         annotations = {
             key: _annotation(path, image, folders)
             for key, image in _by_id(document, "images", "file_name").items()
         }
         keypoints, masks = KeypointReader(path, findings, needs_keypoints), defaultdict(list)
-        for at, entry in enumerate(_entries(document, "annotations"), 1):
+        entries = _entries(document, "annotations")
+        for at, entry in enumerate(entries, 1):
             try:
                 annotation = _referent(entry, "image_id", annotations)
                 category = _referent(entry, "category_id", labels)
@@ -83,18 +79,48 @@ def _read(needs_keypoints: bool, path: Path, findings: Findings) -> Iterator[Ann
                 masks[annotation.image_id].append(mask)
             except ValueError as error:
                 findings.refuse(f"{path}: annotation number {at}", error)
+        _check_convention(path, annotations.values(), entries, findings)
         for annotation in annotations.values():
             annotation.masks = partial(read_masks, path, masks[annotation.image_id])
             yield annotation
 
 
-def _parse(path: Path) -> Any:
-    try:
-        return json.loads(read_bytes(path, _SIZE_LIMIT))
-    except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON: {error}") from error
-    except RecursionError as error:
-        raise ValueError("nested too deeply to be a COCO file") from error
+def _check_convention(
+    path: Path, annotations: Iterable[Annotation], entries: list[dict[str, Any]], findings: Findings
+) -> None:
+    """Scripts often write the far corner where COCO has the width and height."""
+    overhanging = 0
+    for annotation in filter(lambda each: each.objects, annotations):
+        start, end = np.hsplit(np.array([each.box for each in annotation.objects]), 2)
+        if (end - start <= start).any():
+            return
+        limit = np.add(_size(annotation), 1)
+        if (end - start > limit).any():
+            return
+        overhanging += int((end > limit).any(axis=1).sum())
+    if not overhanging:
+        return
+    doubt = (
+        f'each "bbox" looks like two corners, not a corner and a size: {overhanging} of '
+        f"{len(entries)} leave their images, and none would as corners; write [x, y, width, height]"
+    )
+    # A few boxes may truly overhang, and the areas then show that the sizes are meant.
+    needed = _TELLING_OVERHANGS * (4 if all(map(_area_is_product, entries)) else 1)
+    if overhanging >= max(needed, len(entries) / 4):
+        raise ValueError(doubt)
+    findings.note(path, doubt)
+
+
+def _size(annotation: Annotation) -> tuple[float, float]:
+    with suppress(DpmError):
+        return annotation.declared_size or read_frame(annotation.image).size
+    return np.inf, np.inf
+
+
+def _area_is_product(entry: dict[str, Any]) -> bool:
+    with suppress(LookupError, TypeError, OverflowError):
+        return abs(entry["area"] - entry["bbox"][2] * entry["bbox"][3]) <= 1
+    return False
 
 
 def _entries(document: Any, key: str) -> list[dict[str, Any]]:
@@ -114,7 +140,7 @@ def _by_id(document: Any, key: str, name_key: str) -> dict[str, dict[str, Any]]:
 
 
 def _text(entry: dict[str, Any], key: str) -> str:
-    """A name or an id. Scripts mix 7, 7.0 and "7", which all mean the same."""
+    """Read a name or an id as text. Scripts mix 7, 7.0 and "7", which all mean the same."""
     value = entry.get(key)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
@@ -131,16 +157,6 @@ def _referent(entry: dict[str, Any], key: str, known: dict[str, Any]) -> Any:
     if (wanted := _text(entry, key)) not in known:
         raise ValueError(f"its {key} {wanted} is not listed in the file")
     return known[wanted]
-
-
-def _image_folders(path: Path) -> list[Path]:
-    """Where exports put the images, the most specific place first."""
-    roots = [path.parent]
-    if path.absolute().parent.name.lower() == "annotations":
-        roots.append(path.absolute().parent.parent)
-    split = _split_name(path)
-    places = (split, f"images/{split}", ".", "images", "data", "JPEGImages")
-    return [root / place for place in places for root in roots if (root / place).is_dir()]
 
 
 def _annotation(path: Path, entry: dict[str, Any], folders: list[Path]) -> Annotation:
@@ -160,4 +176,5 @@ def _read_object(
     else:
         raise ValueError(f'"bbox" is {reprlib.repr(bbox)}, not [x, y, width, height]')
     difficult = flag(entry.get("iscrowd"), '"iscrowd"') or flag(entry.get("ignore"), '"ignore"')
-    return LabelledBox(box, label, difficult, points, segmented)
+    found = LabelledBox(box, label, difficult, points, segmented)
+    return with_attributes(found, entry["attributes"]) if "attributes" in entry else found

@@ -10,13 +10,12 @@ import numpy as np
 
 from dpm.errors import DpmError
 from dpm.io import run_length
-from dpm.io.datasets.annotations import describe_fault
-from dpm.io.datasets.polygons import fill_polygons
+from dpm.io.datasets.parsing import describe_fault
 from dpm.structures.masks import Cutout, Segmentation
 
 
 class PackedMask(NamedTuple):
-    """A segmentation, unchecked, in a third of the memory that its parsed lists take."""
+    """An unchecked segmentation, serialised to take a third of the memory of its parsed lists."""
 
     number: int
     """The annotation's place in its file."""
@@ -24,7 +23,7 @@ class PackedMask(NamedTuple):
 
 
 def pack_mask(entry: dict[str, Any], number: int) -> PackedMask | None:
-    """None if the annotation has no segmentation."""
+    """Pack an annotation's segmentation, or return None if it has none."""
     value = entry.get("segmentation")
     return PackedMask(number, marshal.dumps(value)) if value and value != [[]] else None
 
@@ -38,7 +37,7 @@ def _unpack(path: Path, mask: PackedMask, width: int, height: int) -> Cutout:
     try:
         if isinstance(value, dict):
             return run_length.decode(value, width, height)
-        return fill_polygons(_polygons(value), width, height)
+        return run_length.fill_polygons(_polygons(value), width, height)
     except ValueError as error:
         where = f'{path}: the "segmentation" of annotation number {mask.number}'
         raise DpmError(describe_fault(where, error)) from error

@@ -14,7 +14,7 @@ class KeypointReader:
     """Reads the points in one file, and a category's skeleton when its first points turn up."""
 
     def __init__(self, path: Path, findings: Findings, strict: bool) -> None:
-        """Unless `strict`, faulty points are only noted, since the boxes are still of use."""
+        """Unless `strict`, faulty points get only a warning, since the boxes are still of use."""
         self._path = path
         self._findings = findings
         self._strict = strict
@@ -23,7 +23,7 @@ class KeypointReader:
     def read(
         self, entry: dict[str, Any], number: int, category: dict[str, Any], label: str
     ) -> np.ndarray | None:
-        """An annotation's (k, 2) points, with NaN where unlabelled. None if all are."""
+        """An annotation's (k, 2) points with NaN where unlabelled, or None if it has none."""
         try:
             return self._read(entry.get("keypoints"), category, label)
         except ValueError as error:
@@ -34,7 +34,7 @@ class KeypointReader:
             return None
 
     def _read(self, written: Any, category: dict[str, Any], label: str) -> np.ndarray | None:
-        if not written or np.isnan(points := _points(written)).all():
+        if not written or np.isnan(points := visible_points(written)).all():
             return None
         skeleton = self._skeletons.get(category["id"]) or self._skeleton(category, len(points))
         if len(points) != len(skeleton.names):
@@ -48,7 +48,7 @@ class KeypointReader:
         if not isinstance(names, list):
             raise ValueError(f'its category\'s "keypoints" is {reprlib.repr(names)}, not a list')
         try:
-            edges = _edges(category.get("skeleton") or [], len(names))
+            edges = skeleton_edges(category.get("skeleton") or [], len(names))
         except (TypeError, ValueError, OverflowError):
             edges = ()
             self._findings.note(
@@ -60,7 +60,8 @@ class KeypointReader:
         return self._skeletons.setdefault(category["id"], skeleton)
 
 
-def _points(written: Any) -> np.ndarray:
+def visible_points(written: Any) -> np.ndarray:
+    """Turn x, y and visibility triples into (k, 2) points, with NaN for a visibility of 0."""
     try:
         triples = np.array(written, float).reshape(-1, 3)
     except (TypeError, ValueError, OverflowError) as error:
@@ -70,7 +71,7 @@ def _points(written: Any) -> np.ndarray:
     return np.where(labelled[:, None], triples[:, :2], np.nan)
 
 
-def _edges(written: Any, count: int) -> tuple[tuple[int, int], ...]:
+def skeleton_edges(written: Any, count: int) -> tuple[tuple[int, int], ...]:
     """COCO counts from 1. An export that counts from 0 gives itself away by using 0."""
     pairs = [(int(first), int(second)) for first, second in written]
     base = 0 if any(0 in pair for pair in pairs) else 1

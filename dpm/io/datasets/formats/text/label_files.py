@@ -1,0 +1,59 @@
+"""Folders of text labels with no settings file, as labelImg, Label Studio and DOTA have them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+
+from dpm.io.datasets.annotations import Annotation, Findings
+from dpm.io.datasets.formats.text.reader import YOLO, format_of, read_text_labels
+from dpm.io.datasets.formats.text.yolo_settings import classes_file_near, read_classes
+from dpm.io.datasets.parsing import start_of
+from dpm.io.datasets.per_image import per_image_layout
+from dpm.io.datasets.splits import Layout
+from dpm.io.datasets.tree import Tree, label_folders
+
+_YOLO_ROW = re.compile(r"[\d.]+(\s+[-+\d.,eE]+){4}")
+
+
+def find_label_files(tree: Tree, path: Path) -> Layout | None:
+    for folder in label_folders(path, ".txt"):
+        files = tree.files(folder, {".txt"})
+        own = (file for file in files if folder != path or file.parent == path)
+        if name := next(filter(None, map(_format, own)), None):
+            files = [file for file in files if _is_label_file(tree, file)]
+            return per_image_layout(name, tree, path, files, partial(_read, tree))
+    return None
+
+
+def _is_label_file(tree: Tree, file: Path) -> bool:
+    """Lists of classes and of images, and notes, have the same suffix as the labels."""
+    if _format(file):
+        return True
+    return any(
+        tree.place(image.parent) == tree.place(file.parent) or not start_of(file)
+        for image in tree.namesakes(file.stem)
+    )
+
+
+def _format(file: Path) -> str | None:
+    """The format of the file's first row, or None if that is not a label."""
+    line = start_of(file).partition("\n")[0]
+    name = format_of(file, line)
+    return name if line and (name != YOLO or _YOLO_ROW.match(line)) else None
+
+
+def _read(tree: Tree, files: list[Path], findings: Findings) -> Iterator[Annotation]:
+    # labelImg keeps a list of classes in each folder, and their orders may differ.
+    classes_of = cache(partial(classes_file_near, tree.root))
+    pairs = defaultdict(list)
+    for file in files:
+        with findings.reading(file):
+            if tree.candidates(file, file.stem):
+                pairs[classes_of(file.parent)].append((file, tree.claim(file)))
+            else:
+                findings.tally("label files with no image are left out", file)
+    for classes_file, group in pairs.items():
+        with findings.reading(classes_file or tree.root):
+            yield from read_text_labels(group, read_classes(classes_file), findings)
