@@ -123,24 +123,6 @@ def _numerical_order(file: Path) -> list:
     return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
 
 
-def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Raise if an output is an input, under whatever name."""
-    existing = {identity: path for path in outputs if (identity := _identity(path))}
-    if not existing:
-        return
-    for path in inputs:
-        if (identity := _identity(path)) in existing:
-            raise DpmError(f"{existing[identity]}: this is an input; write somewhere else")
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
-
-
 def _normalised(path: Path) -> str:
     """Resolve the file's folder, but keep its own name even if it is a link."""
     return str(Path(os.path.realpath(path.parent), path.name))

@@ -4,8 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dpm.errors import DpmError
-from dpm.io.sources import each_frame, each_image, find_sources, refuse_overwriting
+from dpm.io.sources import each_frame, each_image, find_sources
 from dpm.io.video import Frame, writing_video
 
 
@@ -30,14 +29,6 @@ def test_a_folder_gives_its_visible_media_once(tmp_path):
     sources, problems = find_sources([tmp_path, tmp_path / "empty/../b.JPG", tmp_path / "empty"])
     assert [source.drawing(Path()).name for source in sources] == ["a.mp4", "b.JPG"]
     assert ["empty: no images" in str(problem) for problem in problems] == [True]
-
-
-def test_an_input_is_recognised_under_another_name(tmp_path):
-    (tmp_path / "in").mkdir()
-    (tmp_path / "in/a.jpg").touch()
-    (tmp_path / "link").hardlink_to(tmp_path / "in/a.jpg")
-    with pytest.raises(DpmError, match="link: this is an input"):
-        refuse_overwriting([tmp_path / "link"], [tmp_path / "in/a.jpg"])
 
 
 def touch(root, *names):

@@ -76,6 +76,8 @@ class Findings:
 
     problems: list[Problem] = field(default_factory=list)
     category_ids: dict[str, int] = field(default_factory=dict)
+    class_names: list[str] = field(default_factory=list)
+    """The classes of a YOLO set in the order of their ids, if the files name them."""
     skeletons: dict[str, Skeleton] = field(default_factory=dict)
     """The skeleton of each class that has labelled keypoints."""
     declared_skeletons: dict[str, Skeleton] = field(default_factory=dict)

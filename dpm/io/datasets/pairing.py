@@ -124,7 +124,7 @@ def _sample(
     else:
         size = frame.size
         if annotation.relative:  # Rounding to 0.01 pixel undoes the rounding of the fractions.
-            boxes = np.round(boxes * (*size, *size), 2)
+            boxes = np.round(boxes * (*size, *size), 2) + 0.0  # This turns -0.0 into 0.0.
             points = {kind: np.round(each * size, 2) for kind, each in points.items()}
         if turn := _turn_of_labels(annotation, frame, others_ignored, note):
             boxes = turn.boxes(boxes, size)

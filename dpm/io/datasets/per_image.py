@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from dpm.io.datasets.annotations import Annotation, Findings
 from dpm.io.datasets.parsing import read_lines, start_of
 from dpm.io.datasets.splits import Layout, Reader, role_of, split_in
-from dpm.io.datasets.tree import Tree, agreement, place_of, subfolders
+from dpm.io.datasets.tree import Place, Tree, agreement, place_of, subfolders
 from dpm.io.files import listing
 
 FilesReader = Callable[[list[Path], Findings], Iterable[Annotation]]
@@ -21,11 +21,13 @@ def per_image_layout(
     """Splits come from lists of images, and from folders named like train, val and test."""
     tree.reserve(files)
     by_split, by_stem = defaultdict(list), defaultdict(list)
-    split_of = cache(partial(_split_of_folders, folder))
+    split_of = cache(partial(_split_of_folders, folder.parts))
     for file in files:
-        by_stem[file.stem].append(file)
-        images = tree.candidates(file, file.stem)
-        if split := split_of(file.parent, images[0].parent if len(images) == 1 else file.parent):
+        by_stem[stem := file.stem].append(file)
+        # Most images have no namesake, and then the quicker test is enough.
+        if len(images := tree.namesakes(stem)) > 1:
+            images = tree.candidates(file, stem)
+        if split := split_of(file.parts[:-1], (images[0] if len(images) == 1 else file).parts[:-1]):
             by_split[split].append(file)
     readers: dict[str | None, Reader] = {None: partial(read, files)}
     readers.update({split: partial(read, chosen) for split, chosen in by_split.items()})
@@ -34,13 +36,10 @@ def per_image_layout(
     return Layout(name, readers)
 
 
-def _split_of_folders(top: Path, label_folder: Path, image_folder: Path) -> str | None:
-    own = image_folder.parts
-    if image_folder.is_relative_to(top):
-        own = own[len(top.parts) :]
-    else:  # The folders that hold both the labels and the images say nothing about the split.
-        own = own[agreement(own[::-1], label_folder.parts[::-1]) :]
-    return split_in(label_folder.parts[len(top.parts) :]) or split_in(own)
+def _split_of_folders(top: Place, label_folder: Place, image_folder: Place) -> str | None:
+    """The split that the folders of a label file, or else of its image, name below the top."""
+    shared = agreement(top[::-1], image_folder[::-1])
+    return split_in(label_folder[len(top) :]) or split_in(image_folder[shared:])
 
 
 def _split_lists(tree: Tree, folder: Path, by_stem: dict[str, list[Path]]) -> list[Path]:
@@ -81,7 +80,7 @@ def _listed(tree: Tree, line: str, by_stem: dict[str, list[Path]]) -> list[Path]
     written = PureWindowsPath(line if files else re.sub(r"\s+(-?1|0)$", "", line))
     wanted = place_of(written.parent.parts)
     files = by_stem.get(written.name) or by_stem.get(written.stem, [])
-    places = [tree.place(file.parent) for file in files]
+    places = [tree.place(file) for file in files]
     # The longest agreement wins, and then the place that has the least left over.
     scores = [((shared := agreement(place, wanted)), shared == len(place)) for place in places]
     return [file for file, score in zip(files, scores, strict=True) if score == max(scores)]

@@ -35,11 +35,18 @@ class Layout:
 
     @classmethod
     def of_files(cls, name: str, files: dict[str, Path], read: FileReader) -> "Layout | None":
-        """Several files are one split each, and a single file is a data set without splits."""
-        readers: dict[str | None, Reader] = {
-            split if len(files) > 1 else None: partial(read, file) for split, file in files.items()
-        }
-        return cls(name, readers) if readers else None
+        """Several files are one split each, and a single file is a data set without splits.
+
+        A file such as train2 continues the split train.
+        """
+        splits = {stem: re.sub(r"(?<!\d)\d\d?$", "", stem) for stem in files}
+        splits = {stem: split if split in files else stem for stem, split in splits.items()}
+        is_split = len(set(splits.values())) > 1
+        parts = [
+            (split if is_split else None, partial(read, files[stem]))
+            for stem, split in splits.items()
+        ]
+        return cls.of_parts(name, parts) if parts else None
 
     @classmethod
     def of_batches(cls, name: str, files: list[Path], read: FileReader) -> "Layout | None":

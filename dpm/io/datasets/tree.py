@@ -7,7 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from operator import eq
 from pathlib import Path, PureWindowsPath
@@ -42,7 +42,6 @@ class Tree:
         self.unreadable: list[DpmError] = []
         self._labelled: set[tuple[Place, str]] = set()
         self._claimed: set[Path] = set()
-        self._places: dict[Path, Place] = {}
 
     @cached_property
     def folders(self) -> dict[Path, list[str]]:
@@ -74,7 +73,7 @@ class Tree:
     def _images_by_stem(self) -> dict[str, list[Path]]:
         by_stem = defaultdict(list)
         for folder, names in self.folders.items():
-            if not any(map(_MASK_FOLDER.fullmatch, self.place(folder))):
+            if not any(map(_MASK_FOLDER.fullmatch, folder.parts[len(self.root.parts) :])):
                 for name in names:
                     if _suffix(name) in IMAGE_SUFFIXES:
                         by_stem[name[: name.rfind(".")]].append(folder / name)
@@ -89,30 +88,28 @@ class Tree:
         """The images that have this name, apart from the suffix, in any folder."""
         return self._images_by_stem.get(stem, [])
 
-    def place(self, folder: Path) -> Place:
-        """The part of a folder's path that its images and its labels have in common.
+    def place(self, file: Path) -> Place:
+        """The folders in a file's path that an image and its labels have in common.
 
-        Both images/train and train/labels have the place ("train",).
+        Both images/train/a.jpg and train/labels/a.txt have the place ("train",).
         """
-        if (place := self._places.get(folder)) is None:
-            place = self._places[folder] = place_of(folder.parts[len(self.root.parts) :])
-        return place
+        return place_of(file.parts[len(self.root.parts) : -1])
 
     def reserve(self, label_files: Iterable[Path]) -> None:
         """Record that these files describe the images that share their names and places."""
-        self._labelled.update((self.place(file.parent), file.stem) for file in label_files)
+        self._labelled.update((self.place(file), file.stem) for file in label_files)
 
     def candidates(self, file: Path, stem: str) -> list[Path]:
         """The images of this name that a label file may describe, or only those in its place."""
-        place, namesakes = self.place(file.parent), self.namesakes(stem)
-        near = [image for image in namesakes if self.place(image.parent) == place]
+        place, namesakes = self.place(file), self.namesakes(stem)
+        near = [image for image in namesakes if self.place(image) == place]
         if len(near) > 1:
             home = min((image.parent for image in near), key=lambda each: _rank(each, file.parent))
             return [image for image in near if image.parent == home]
         return near or [
             image
             for image in namesakes
-            if ((other := self.place(image.parent)), stem) not in self._labelled
+            if ((other := self.place(image)), stem) not in self._labelled
             and len({role_of(split_in(each) or "") for each in (place, other)} - {None}) < 2
         ]
 
@@ -135,9 +132,10 @@ class Tree:
         return found[0]
 
     def _image_folder(self, label_folder: Path) -> Path:
-        place = self.place(label_folder)
-        homes = (each for each in self.children(label_folder.parent) if self.place(each) == place)
-        return next((each for each in homes if IMAGE_FOLDER.fullmatch(each.name)), label_folder)
+        beside = (
+            self.children(label_folder.parent) if LABEL_FOLDER.fullmatch(label_folder.name) else []
+        )
+        return next((each for each in beside if IMAGE_FOLDER.fullmatch(each.name)), label_folder)
 
     def locate(self, written: str, folders: list[Path]) -> Path:
         """As `locate`, but an image that is not in `folders` is sought by name in the tree."""
@@ -157,16 +155,19 @@ class Tree:
         """
         if not self._labelled:
             return []
-        folders = None if beside is None else {image.parent for image in beside}
+        folders = None if beside is None else {image.parts[:-1] for image in beside}
         return [
             image
-            for image in set(self.images) - self._claimed
-            if (self.place(image.parent), image.stem) not in self._labelled
-            and (folders is None or image.parent in folders)
+            for stem, namesakes in self._images_by_stem.items()
+            for image in namesakes
+            if (self.place(image), stem) not in self._labelled
+            and image not in self._claimed
+            and (folders is None or image.parts[:-1] in folders)
         ]
 
 
-def place_of(folders: Iterable[str]) -> Place:
+@lru_cache(4096)
+def place_of(folders: tuple[str, ...]) -> Place:
     """These nested folders, without those that merely say "images" or "labels"."""
     return tuple(
         name

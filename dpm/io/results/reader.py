@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 
 from dpm.errors import DpmError
-from dpm.io.datasets.parsing import describe_fault
 from dpm.io.datasets.dataset import Dataset
+from dpm.io.datasets.parsing import describe_fault
 from dpm.io.files import listing
 from dpm.io.results.class_names import class_in_file_name, match_classes
 from dpm.io.results.image_finder import ELSEWHERE, ImageFinder

@@ -133,3 +133,9 @@ def test_batches_in_different_formats_are_not_mixed(tmp_path):
     write_coco(tmp_path / "other", SCENE)
     with pytest.raises(DpmError, match=r"give one of them: one \(VOC XML\), other \(COCO JSON\)"):
         load_dataset(tmp_path)
+
+
+def test_a_numbered_file_continues_its_split(tmp_path):
+    for stem, name in (("train", "a"), ("train2", "b"), ("val", "c")):
+        write_coco(tmp_path, {name: SCENE["b"]}, f"instances_{stem}.json")
+    assert paths(as_dataset(tmp_path, "train")) == ["a.jpg", "b.jpg"]

@@ -53,7 +53,7 @@ def find_layout(tree: Tree, path: Path, keypoints: bool = False) -> Layout:
         f"{path}: no data set here, in annotations/, labels/, train/ or any other folder below; "
         "the known formats are VOC XML, COCO JSON, YOLO and Darknet text, CVAT XML, Datumaro, "
         "Label Studio and CreateML JSON, CSV, DOTA and KITTI text, dlib imglab XML, "
-        "LSP's joints.mat and .pts files"
+        "LSP's joints.mat and .pts files, each with its images"
     )
 
 

@@ -51,13 +51,13 @@ def _read_files(
     masks = {}
     if mask_folder:
         for mask in tree.files(mask_folder, {".png"}):
-            place = tuple(name for name in tree.place(mask.parent) if name != mask_folder.name)
+            place = tuple(name for name in tree.place(mask) if name != mask_folder.name)
             masks[place, mask.stem] = mask
     for file in files:
         with findings.reading(file):
             objects, size, image_name = _read_file(file)
             name, reader = file.stem, None
-            if masks and (found := masks.get((tree.place(file.parent), name))):
+            if masks and (found := masks.get((tree.place(file), name))):
                 objects = [each._replace(segmented=True) for each in objects]
                 reader = partial(read_masks, found, [each.box for each in objects])
             yield Annotation(file, name, tree.claim(file, image_name), objects, size, masks=reader)

@@ -31,7 +31,7 @@ class YoloLabels(FilePerPicture):
         self._labelled = {each.image: each.source for each in existing.training}
         files = [*self._labelled.values(), *map(self._label_file, [*pictures, self.place / "_"])]
         self._names = _agreed_names(
-            getattr(existing.findings, "class_names", []), {top, *(f.parent for f in files)}
+            existing.findings.class_names, {top, *(f.parent for f in files)}
         )
         new = [name for name in map(printable, classes) if name not in self._names]
         # A data set that the user has described keeps that description.

@@ -154,3 +154,8 @@ def test_difficult_and_ignored_objects(tmp_path):
     write_files(tmp_path, {"a.jpg": None, "a.txt": dota, "b.jpg": None, "b.txt": kitti})
     expected = {"a": [("oil tank", BOX, True)], "b": [("", BOX, True)]}
     assert scene_of(load_dataset(tmp_path)) == expected
+
+
+def test_a_class_that_labelimg_added_extends_the_settings(tmp_path):
+    write_files(tmp_path, {"labels/train/classes.txt": "cat\ndog\n"})
+    assert with_rows(tmp_path, f"{ROW}\n1 .5 .5 .1 .1").classes == {"cat": 1, "dog": 1}

@@ -10,6 +10,7 @@ import numpy as np
 
 from dpm.io import run_length
 from dpm.io.datasets.annotations import (
+    DEFAULT_LABEL,
     Annotation,
     Findings,
     LabelledBox,
@@ -60,7 +61,7 @@ def _read(tree: Tree, path: Path, findings: Findings) -> Iterator[Annotation]:
                 shapes = []
                 for each in item["annotations"]:
                     if each["type"] not in ("label", "caption"):  # These describe the whole image.
-                        label = class_name(labels.get(each["label_id"]))
+                        label = labels.get(each["label_id"], DEFAULT_LABEL)
                         shapes.append((_shape(each, label, findings), each.get("group")))
                 size = declared_size(*(media.get("size") or (None, None))[::-1])
                 yield Annotation(path, image.stem, image, objects_of(shapes, image, findings), size)

@@ -11,6 +11,7 @@ import numpy as np
 
 from dpm.errors import DpmError
 from dpm.io.datasets.annotations import (
+    DEFAULT_LABEL,
     Annotation,
     Findings,
     LabelledBox,
@@ -120,7 +121,7 @@ def _inherited(element: Element, key: str) -> str | None:
 def _shape(element: Element) -> Shape:
     if element.tag not in ("box", "ellipse", "polygon", "mask", "skeleton", "points"):
         return None
-    label = class_name(_inherited(element, "label"))
+    label = class_name(_inherited(element, "label") or DEFAULT_LABEL)
     match element.tag:
         case "box":
             box = from_two_corners(*numbers(element, "xtl", "ytl", "xbr", "ybr"))

@@ -21,6 +21,7 @@ def find_label_files(tree: Tree, path: Path) -> Layout | None:
     for folder in label_folders(path, ".txt"):
         files = tree.files(folder, {".txt"})
         own = (file for file in files if folder != path or file.parent == path)
+        own = (file for file in own if tree.namesakes(file.stem))
         if name := next(filter(None, map(_format, own)), None):
             files = [file for file in files if _is_label_file(tree, file)]
             return per_image_layout(name, tree, path, files, partial(_read, tree))
@@ -32,7 +33,7 @@ def _is_label_file(tree: Tree, file: Path) -> bool:
     if _format(file):
         return True
     return any(
-        tree.place(image.parent) == tree.place(file.parent) or not start_of(file)
+        tree.place(image) == tree.place(file) or not start_of(file)
         for image in tree.namesakes(file.stem)
     )
 

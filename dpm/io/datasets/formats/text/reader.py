@@ -1,5 +1,6 @@
 """Reading text files of labels, each of which describes one image."""
 
+import itertools
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,9 @@ def read_text_labels(
     pairs: Iterable[tuple[Path, Path]], classes: Classes, findings: Findings
 ) -> Iterator[Annotation]:
     """Read each label file, which is paired with its image."""
+    if classes.names:
+        ids = itertools.takewhile(classes.names.__contains__, itertools.count())
+        findings.class_names = [classes.names[each] for each in ids]
     annotations, yolo_rows = [], []
     for file, image in pairs:
         with findings.reading(file):

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -227,9 +228,20 @@ def _read(
         else:
             backgrounds[image] = Annotation(files[0], image.stem, image, [], relative=True)
     findings.tally("images with no annotation file are backgrounds, as in YOLO", *backgrounds)
+    for folder in dict.fromkeys(file.parent for file in pairs.values()):
+        with findings.reading(folder / "classes.txt"):
+            classes = _extended(classes, folder / "classes.txt")
     labelled = read_text_labels(((file, image) for image, file in pairs.items()), classes, findings)
     found = backgrounds | {each.image: each for each in labelled}
     return (found[image] for image in images if image in found)
+
+
+def _extended(classes: Classes, class_list: Path) -> Classes:
+    """labelImg adds a new class only to the list beside the labels, and not to the settings."""
+    listed = read_classes(class_list).names if os.path.isfile(class_list) else None
+    if listed and listed.items() >= (classes.names or {}).items():
+        return replace(classes, names=listed)
+    return classes
 
 
 def _label_folders(image_folder: Path) -> list[Path]:
