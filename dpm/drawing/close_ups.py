@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from dpm.io.datasets.dataset import Sample
-from dpm.structures.boxes import centres, clipped, sizes
+from dpm.structures.boxes import centres, clipped, intersection, sizes
 from dpm.structures.oriented_boxes import corners_of
 
 LABELLED, MISSED, FALSE = "#22c55e", "#facc15", "#ef4444"
@@ -35,7 +35,8 @@ class CloseUps:
         origin = np.where(slack < 0, slack / 2, np.clip(centres(box) - side / 2, 0, slack))
         picture = _square(image, origin, side)
 
-        own = (sample.labels == self._label) | (sample.labels == "")
+        in_view = intersection(sample.boxes, np.append(origin, origin + side)) > 0
+        own = in_view & np.isin(sample.labels, [self._label, ""])
         boxes = np.vstack([sample.boxes[own], box])
         outlines = corners_of(centres(boxes), sizes(boxes), 0)
         if self._oriented and sample.corners is not None and corners is not None:

@@ -53,7 +53,7 @@ def save_report(evaluation: Evaluation, path: Path, force: bool = False) -> None
 <h1>{_text(dataset.subject)}</h1>
 {"".join(f'<p class="note">{_text(note)}</p>' for note in evaluation.notes)}
 {"".join(figures)}
-{"" if evaluation.confusions else "<p>No object was confused with another class.</p>"}
+{"" if evaluation.confusions else "<p>No counted detection is on another class.</p>"}
 {"".join(_section(each, Mistakes.of(each, every), dataset) for each in classes)}
 </html>
 """
@@ -136,11 +136,12 @@ def _worst_false_alarms(
     for at, kind in zip(mistakes.false[:_PICTURES], mistakes.kind, strict=False):
         sample = dataset.samples[results.image[at]]
         corners = None if results.corners is None else results.corners[at]
-        caption = f"{kind}, confidence {results.confidence[at]:z.2f}"
+        caption = f"{kind} at {results.confidence[at]:z.2f}"
         figures.append(_figure(close_ups, sample, results.boxes[at], corners, FALSE, caption))
     legend = (
         f"These are the most confident of {len(mistakes.false)}. "
-        "A detection is red, and the labelled objects of its class are green."
+        "A detection is red, and the labelled objects of its class are green. "
+        "Under each are the kind of mistake and the confidence."
     )
     return f"""<h3>Worst false alarms</h3>
 <p>{legend if figures else "There are none."}</p>

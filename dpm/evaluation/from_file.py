@@ -1,6 +1,7 @@
 """Evaluating saved detections, and noticing when a file does not hold all that it should."""
 
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
@@ -28,15 +29,11 @@ def evaluate_file(
     saved = read_results(path, dataset, wanted, notes.add)
     labels = classes_with_objects(saved.by_class, dataset, notes)
     found = {label: saved.by_class[label] for label in labels}
-    if empty := [label for label in labels if not len(found[label])]:
-        notes.add(
-            f"{path}: no detections of {', '.join(map(repr, empty))}, which count as AP 0 in the "
-            "mean; to leave classes out, name the others with --class"
-        )
     cuts = _usual_cuts(saved) if min_confidence is None else Cuts.at(min_confidence, labels)
     evaluation = score(dataset, found, cuts, rule, notes)
     detected = [each for each in evaluation.classes.values() if len(each.results)]
-    for warning in filter(None, [_coverage(saved, detected, dataset), _threshold(saved, detected)]):
+    warnings = _undetected(evaluation), _coverage(saved, detected, dataset), _cut(saved, detected)
+    for warning in filter(None, warnings):
         notes.add(f"{path}: {warning}")
     return evaluation
 
@@ -46,6 +43,19 @@ def _usual_cuts(saved: SavedResults) -> Cuts:
     if saved.are_probabilities and saved.lowest < _HIGH_THRESHOLD:
         return Cuts.at(_MORE_LIKELY_THAN_NOT, saved.by_class)
     return Cuts(dict.fromkeys(saved.by_class, saved.lowest), "every detection in the file")
+
+
+def _undetected(evaluation: Evaluation) -> str | None:
+    """The warning for classes that have objects but no detections."""
+    classes = evaluation.classes.values()
+    if not (names := ", ".join(repr(each.label) for each in classes if not each.results)):
+        return None
+    if not (others := [each.ap for each in classes if each.results]):
+        return f"no detections of {names}"
+    return (
+        f"no detections of {names}, and each counts as AP 0; the mean of the other classes is "
+        f"{100 * fmean(others):.1f}, and --class chooses among them"
+    )
 
 
 def _coverage(saved: SavedResults, detected: list[ClassEvaluation], dataset: Dataset) -> str | None:
@@ -65,7 +75,7 @@ def _coverage(saved: SavedResults, detected: list[ClassEvaluation], dataset: Dat
     return f"{fact} (first {dataset.samples[absent[0]].name}); their objects count as missed"
 
 
-def _threshold(saved: SavedResults, detected: list[ClassEvaluation]) -> str | None:
+def _cut(saved: SavedResults, detected: list[ClassEvaluation]) -> str | None:
     """The warning for results whose weak detections, which could add recall, were not saved."""
     incomplete = [each.curve for each in detected if each.recall < 1]
     # Where the scores have an unknown scale, the sign is a curve that ends at a high precision.

@@ -65,6 +65,7 @@ def test_complete_results_get_no_note(evaluate, kind):
 def test_a_class_without_detections_counts_unless_others_are_chosen(evaluate, kind):
     evaluation = evaluate(kind, COMPLETE[:-1], rule="all-point")
     assert evaluation.map == 0.75 / 2 and "no detections of 'dog'" in evaluation.notes[0]
+    assert "other classes is 75.0" in evaluation.notes[0]
     assert evaluate(kind, COMPLETE[:-1], rule="all-point", classes="Cat").map == 0.75
     assert evaluate(kind, COMPLETE[:-1], classes="dog").map == 0
 

@@ -1,6 +1,7 @@
 """COCO's results, and the JSON lines of `dpm detect`."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -30,7 +31,7 @@ def parse_coco(text: str, dataset: Dataset, wanted: Sequence[str]) -> Rows:
 def parse_json_lines(text: str) -> Rows:
     """Parse JSON lines, which have a line for each image."""
     searched, images, classes, pieces = [], [], [], []
-    for at, line in enumerate(text.split("\n"), 1):
+    for at, line in enumerate(re.split("\r\n?|\n", text), 1):
         if line.strip():
             with _explaining(f"line {at} of its JSON lines: "):
                 entry = json.loads(line)

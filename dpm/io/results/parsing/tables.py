@@ -5,7 +5,6 @@ import re
 import reprlib
 from array import array
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from math import nan
@@ -18,7 +17,6 @@ from dpm.io.results.parsing.rows import Rows
 from dpm.io.results.spreadsheets import CORNER_COLUMNS, unescaped
 
 _VOC_TITLES = ["image_id", "score", "xmin", "ymin", "xmax", "ymax"]
-_VOC_ROW = np.dtype([("image", object), ("numbers", float, 5)])
 # The titles that each column goes by, without case or punctuation. The first one present is used.
 _TITLES = {
     "image": "image imageid imagepath imagename filepath filename file path img id name",
@@ -37,6 +35,9 @@ _WHITESPACE = ""
 _DELIMITERS = (",", ";", "\t", _WHITESPACE)
 _NUMBER = re.compile(r"(?<![\w.])\d+\.?\d*(?:e[-+]?\d+)?(?!\w)", re.IGNORECASE)
 
+_Parsed = tuple[list[list[str]], np.ndarray]
+"""The textual columns, and the numeric ones as an (n, 5) or (n, 13) array."""
+
 
 @dataclass(frozen=True)
 class _Layout:
@@ -49,6 +50,23 @@ class _Layout:
     start: int
     """The number of lines before the first row."""
 
+    @property
+    def textual(self) -> list[int]:
+        """The columns of the image and, if there is one, of the class."""
+        return [self.columns[name] for name in ("image", "label") if name in self.columns]
+
+    @property
+    def numeric(self) -> list[int]:
+        """The columns of the confidence, the box and, if they are all there, the corners."""
+        oriented = self.columns.keys() >= set(CORNER_COLUMNS)
+        return [self.columns[name] for name in _NEEDED[1:] + CORNER_COLUMNS * oriented]
+
+    @property
+    def is_voc(self) -> bool:
+        """Whether the boxes are 1-based and inclusive, as in the development kit's files."""
+        own_csv = self.delimiter in (",", ";") and self.titles[self.columns["x1"]] == "x1"
+        return "label" not in self.columns and not own_csv
+
     def split(self, line: str) -> list[str]:
         if self.delimiter:
             return _split(line, self.delimiter)
@@ -58,17 +76,15 @@ class _Layout:
 
 
 def parse_table(text: str) -> Rows:
-    """Parse rows of text, which are in VOC's order unless a header names their columns.
-
-    A table without a column of classes is VOC's format, whose boxes are 1-based and inclusive.
-    """
+    """Parse rows of text, which are in VOC's order unless a header names their columns."""
     lines = text.splitlines()
     layout = _find_layout(lines)
-    images, classes, numbers = _parse_quickly(lines, layout) or _parse(lines, layout)
-    if classes is None:
+    names, numbers = _parse_quickly(lines, layout) or _parse(lines, layout)
+    images, *classes = map(_plain, names)
+    if layout.is_voc:
         numbers[:, 1:3] -= 1
     corners = numbers[:, 5:].reshape(-1, 4, 2) if numbers.shape[1] > 5 else None
-    return Rows(images, classes, numbers[:, 1:5], numbers[:, 0], corners)
+    return Rows(images, next(iter(classes), None), numbers[:, 1:5], numbers[:, 0], corners)
 
 
 def _find_layout(lines: list[str]) -> _Layout:
@@ -123,38 +139,48 @@ def _check_header(header: _Layout) -> None:
         raise ValueError("this table has rounded numbers; save the results with --format csv")
 
 
-def _parse_quickly(lines: list[str], layout: _Layout) -> tuple[list[str], None, np.ndarray] | None:
-    """Read plain VOC text with NumPy's parser, or return None if the text is anything else."""
-    rows = lines[layout.start :]
-    if not layout.delimiter and layout.columns == _VOC_COLUMNS and any(map(str.strip, rows)):
-        with suppress(ValueError):
-            table = np.loadtxt(rows, _VOC_ROW, comments=None, ndmin=1)
-            return table["image"].tolist(), None, table["numbers"].copy()
-    return None
+def _parse_quickly(lines: list[str], layout: _Layout) -> _Parsed | None:
+    """Read a regular table with NumPy's parser, or return None if any row is irregular."""
+    if not any(map(str.strip, rows := lines[layout.start :])):
+        return None
+    kinds = dict.fromkeys(layout.numeric, "f8") | dict.fromkeys(layout.textual, "O")
+    row = np.dtype(",".join(kinds.get(column, "U1") for column in range(len(layout.titles))))
+    delimiter, quote = (layout.delimiter, '"') if layout.delimiter else (None, None)
+    try:
+        table = np.loadtxt(rows, row, comments=None, delimiter=delimiter, quotechar=quote, ndmin=1)
+    except ValueError:
+        return None
+    names = [table[f"f{column}"].tolist() for column in layout.textual]
+    numbers = np.column_stack([table[f"f{column}"] for column in layout.numeric])
+    # NumPy does not take off quotes that follow a space.
+    regular = all(cell and not cell.startswith(" ") for own in names for cell in set(own))
+    return (names, numbers) if regular else None
 
 
-def _parse(lines: list[str], layout: _Layout) -> tuple[list[str], list[str] | None, np.ndarray]:
-    """Each row's image, its class, and its confidence, box and corners as a row of numbers."""
-    columns, images, classes, numbers = layout.columns, [], [], array("d")
-    needed = [columns[name] for name in _NEEDED[1:]]
-    corners = [columns[name] for name in CORNER_COLUMNS if columns.keys() >= set(CORNER_COLUMNS)]
+def _parse(lines: list[str], layout: _Layout) -> _Parsed:
+    """Read a table row by row. This allows spaces in names, and can say which line is wrong."""
+    textual, numeric, numbers = layout.textual, layout.numeric, array("d")
+    names: list[list[str]] = [[] for _ in textual]
     for at, fields in _rows(lines, layout):
         try:
             if len(fields) < len(layout.titles) or any(fields[len(layout.titles) :]):
                 raise ValueError(reprlib.repr(lines[at]))
-            numbers.extend([_number(fields, column, layout) for column in needed])
-            numbers.extend([_number(fields, c, layout) if fields[c] else nan for c in corners])
+            for own, column in zip(names, textual, strict=True):
+                if not fields[column]:
+                    raise ValueError(f"{layout.titles[column]} is missing")
+                own.append(intern(fields[column]))
+            numbers.extend([_number(fields, column, layout) for column in numeric[:5]])
+            numbers.extend([_number(fields, c, layout) if fields[c] else nan for c in numeric[5:]])
         except ValueError as error:
             expected = (layout.delimiter or " ").join(layout.titles)
             raise ValueError(f"line {at + 1} is not `{expected:.200}`: {error}") from error
-        images.append(intern(fields[columns["image"]]))
-        if "label" in columns:
-            classes.append(intern(fields[columns["label"]]))
-    table = np.array(numbers).reshape(len(images), len(needed) + len(corners))
-    if "label" not in columns:
-        return images, None, table
-    plain = {cell: unescaped(cell) for cell in {*images, *classes}}
-    return [plain[cell] for cell in images], [plain[cell] for cell in classes], table
+    return names, np.array(numbers).reshape(-1, len(numeric))
+
+
+def _plain(cells: list[str]) -> list[str]:
+    """The names without padding, and without the apostrophe that keeps them text in a sheet."""
+    changed = {cell: name for cell in set(cells) if (name := unescaped(cell.strip())) != cell}
+    return [changed.get(cell, cell) for cell in cells] if changed else cells
 
 
 def _rows(lines: list[str], layout: _Layout) -> Iterator[tuple[int, list[str]]]:
