@@ -12,7 +12,7 @@ import numpy as np
 
 import dpm
 from dpm.cli import options
-from dpm.context.rescoring import complete_sets, with_context
+from dpm.detection.model_sets import complete_sets, rescored
 from dpm.evaluation.matching import Outcome
 from dpm.evaluation.notes import Notes
 from dpm.evaluation.scoring import Cuts, score
@@ -28,7 +28,7 @@ def detect_both_ways(detector, sample):
     pixels = sample.read()
     found = detector.detect_alone(pixels, FULL_RECALL_THRESHOLD)
     found = replace(found, parts=found.parts[:, :0].copy())
-    return found, with_context(found, complete_sets(detector.models), pixels)
+    return found, rescored(found, complete_sets(detector.models), pixels)
 
 
 def evaluation(found, models, dataset):

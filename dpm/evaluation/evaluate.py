@@ -99,7 +99,7 @@ def evaluate(
         "overlap": overlap,
         "min_size": min_size,
         "max_size": max_size,
-        "threads": jobs,
+        "jobs": jobs,
         "scheduler": scheduler,
     }
     search = {name: value for name, value in settings.items() if value is not None}

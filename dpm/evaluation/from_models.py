@@ -46,11 +46,7 @@ def evaluate_models(
     note_training_images(list(chosen.values()), dataset, notes.add)
     detector = models if isinstance(models, Detector) else Detector(loaded, **search)
     # Models that are not evaluated still have to run if they give the others their context.
-    if (
-        detector is not models
-        and len(chosen) < len(loaded)
-        and not getattr(detector, "uses_context", True)
-    ):
+    if detector is not models and len(chosen) < len(loaded) and not detector.uses_context:
         detector = Detector(list(chosen.values()), **search)
 
     tally = MaskTally(list(chosen)) if masks else None

@@ -33,7 +33,7 @@ class Cuts:
     @classmethod
     def of_models(cls, models: Mapping[str, Any]) -> Self:
         """Use the default of each class's model."""
-        cuts = {label: getattr(model, "min_confidence", 0.5) for label, model in models.items()}
+        cuts = {label: model.min_confidence for label, model in models.items()}
         return cls(cuts, "what dpm detect shows by default")
 
 

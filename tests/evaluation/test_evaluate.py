@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import lxml.html
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
@@ -17,6 +18,7 @@ import dpm
 from dpm.cli import main
 from dpm.evaluation.matching import Objects
 from dpm.evaluation.mistakes import Mistakes
+from dpm.model.loading import load_models
 
 DETECTIONS = """\
 a 0.9 1 1 20 20
@@ -233,6 +235,25 @@ def test_a_model_scores_as_its_saved_detections_do(streets, car, tmp_path):
         run(images, "-m", car, "-t", -1.1, "--format", kind, "-o", saved, command="detect")
         read = dpm.evaluate(None, streets, results=saved, classes="car", min_confidence=0.6)
         assert repr(read) == repr(direct) and not read.notes
+
+
+def test_the_counts_are_those_of_a_default_detection(streets, car):
+    model = replace(dpm.load_model(car), min_confidence=0.2)
+    shown = [len(found) for found in dpm.Detector(model, 1).detect_each(streets.samples)]
+    easy = [replace(each, difficult=np.zeros_like(each.difficult)) for each in streets]
+    evaluation = dpm.evaluate(model, replace(streets, samples=tuple(easy))).classes["car"]
+    assert evaluation.counts.shown.tolist() == shown
+    assert 0 < sum(shown) < len(evaluation.results)
+
+
+def test_the_rest_of_a_set_still_gives_a_chosen_class_its_context(streets):
+    def confidences(models, **settings):
+        one = replace(streets, samples=streets.samples[:1])
+        evaluation = dpm.evaluate(models, one, classes="car", min_size=150, **settings)
+        return evaluation.classes["car"].results.confidence.tolist()
+
+    bundled = load_models(None)
+    assert confidences(bundled) != confidences(bundled, context=False) == confidences("car")
 
 
 def test_an_unreadable_image_is_named_and_its_objects_are_missed(streets, car):
