@@ -35,6 +35,11 @@ class SizeRange:
                 f"the minimum size, {self.smallest}, is above the maximum, {self.largest}"
             )
 
+    def require_findable(self, label: str, least: float) -> None:
+        """Raise if the range starts below `least` pixels, the smallest that a model can see."""
+        if self.smallest and self.smallest < math.ceil(least):
+            raise DpmError(f"the {label!r} model finds nothing under {math.ceil(least)} pixels")
+
 
 class ScaleRange(NamedTuple):
     """The scales that one model climbs. Images of one size share the answers."""
@@ -53,9 +58,8 @@ class ScaleRange(NamedTuple):
         shortest, longest = math.sqrt(min(areas)), math.sqrt(max(areas))
         first_image = -int(math.log2(model.upsample))
         finest = first_image - model.extra_octave
+        sizes.require_findable(model.label, shortest * CELL / MAX_UPSAMPLE)
         if sizes.smallest:
-            if sizes.smallest < (least := math.ceil(shortest * CELL / MAX_UPSAMPLE)):
-                raise DpmError(f"the {model.label!r} model finds nothing under {least} pixels")
             finest = min(finest, math.floor(math.log2(sizes.smallest / shortest / CELL)))
         slack = STEP_RATIO**0.5
         cells = (

@@ -54,14 +54,14 @@ def tasks(
 
 
 def run_tasks(
-    work: Callable[[Features, Any, Rect, Any], Iterable[Found]],
-    pieces: Iterable[Task],
+    work: Callable[..., Iterable[Found]],
+    pieces: Iterable[tuple[ScaledImages, list[Any]]],
     extractor: Extractor,
     threads: int,
 ) -> list[Found]:
-    """All that `work` finds in each job, in the jobs' order."""
+    """Call `work(features, *job)` for each job of each task, and join the results in order."""
 
-    def run(task: Task) -> list[Found]:
+    def run(task: tuple[ScaledImages, list[Any]]) -> list[Found]:
         images, jobs = task
         with borrowed_scratch() as scratch:
             features = Features(images, extractor, scratch)

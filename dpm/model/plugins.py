@@ -21,7 +21,7 @@ _HOOKS = {
     "learn context": "dpm.context.training:learn_context",
     "read masks": "dpm.segmentation.model:read_masks",
     "learn masks": "dpm.segmentation.training:with_masks",
-    "read pose model": "dpm.pose.npz:read_pose_model",
+    "read pose model": "dpm.pose.model:read_pose_model",
 }
 
 

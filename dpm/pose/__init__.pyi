@@ -1,6 +1,6 @@
 from .detector import PoseDetector as PoseDetector
 from .evaluation.evaluate import evaluate as evaluate
+from .inference import SpringTree as SpringTree
 from .model import PoseModel as PoseModel
-from .npz import load_model as load_model
-from .springs import SpringTree as SpringTree
+from .model import load_model as load_model
 from .training.train import train as train

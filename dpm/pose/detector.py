@@ -15,8 +15,7 @@ from dpm.pose.inference.linking import linked
 from dpm.pose.inference.refinement import refined
 from dpm.pose.inference.search import PoseSearch
 from dpm.pose.inference.selection import CHOICES, Choices, choices
-from dpm.pose.model import FULL_RECALL_THRESHOLD
-from dpm.pose.npz import PoseSource, load_model
+from dpm.pose.model import FULL_RECALL_THRESHOLD, PoseSource, load_model
 from dpm.structures.boxes import around, clipped
 from dpm.structures.detections import Detections
 

@@ -1,13 +1,15 @@
 """A flexible mixture of parts (Yang and Ramanan, CVPR 2011): a tree whose parts have types."""
 
 from dataclasses import dataclass
+from os import PathLike
 
 import numpy as np
 
-from dpm.features.extractor import HOG_WITH_COLOUR, Extractor
-from dpm.model.archive import Contents
+from dpm.features.extractor import HOG_WITH_COLOUR, Extractor, extractor_named
+from dpm.model.archive import Archive, Contents
 from dpm.model.base import BaseModel
 from dpm.model.checks import conform, require, require_springs, require_weights
+from dpm.model.loading import load_one
 from dpm.model.star import PART_SIZE
 from dpm.structures.skeleton import Skeleton
 
@@ -125,3 +127,22 @@ class PoseModel(BaseModel):
         }
         groups = {"parts": self.parts, "refiner": self.refiner}
         return Contents(header, {name: group for name, group in groups.items() if group})
+
+
+PoseSource = PoseModel | str | PathLike[str]
+
+
+def load_model(source: PoseSource) -> PoseModel:
+    """Load a bundled pose model by name, or a file that `dpm pose train` wrote."""
+    return load_one(source, PoseModel)
+
+
+def read_pose_model(archive: Archive) -> PoseModel:
+    header = archive.header
+    edges = tuple((int(a), int(b)) for a, b in header["edges"])
+    return PoseModel(
+        skeleton=Skeleton(tuple(map(str, header["keypoints"])), edges),
+        parts=archive.build(Parts, "parts", extractor=extractor_named(header["features"])),
+        refiner=archive.build(Refiner, "refiner") if header.get("refiner") else None,
+        **{name: header[name] for name in PoseModel.SETTINGS},
+    )

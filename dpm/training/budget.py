@@ -9,15 +9,20 @@ _EXAMPLES, _EXAMPLES_A_BOX = 3500, 7
 _TYPICAL_EXAMPLE_BYTES = 17_000
 
 
+def spare_bytes(gigabytes: float, kept: int = 0) -> float:
+    """The memory that is left beside the program itself and `kept` bytes of images."""
+    return gigabytes * 1e9 - PROGRAM_BYTES - kept
+
+
 def pixel_budget(gigabytes: float) -> float:
-    return (gigabytes * 1e9 - PROGRAM_BYTES) / 4
+    return spare_bytes(gigabytes) / 4
 
 
 def example_budgets(
     boxes: Mapping[str, int], gigabytes: float, kept: int
 ) -> list[dict[str, float]]:
     """Groups of classes that fit in memory together, with the bytes that each class gets."""
-    total = 0.95 * (gigabytes * 1e9 - PROGRAM_BYTES - kept)
+    total = 0.95 * spare_bytes(gigabytes, kept)
     groups: list[dict[str, int]] = [{}]
     for label, count in boxes.items():
         need = _EXAMPLES + _EXAMPLES_A_BOX * count

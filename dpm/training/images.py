@@ -1,7 +1,7 @@
 """The images of a training run: checked once, and shrunk where that loses nothing."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from dpm.errors import DpmError
 from dpm.io.datasets.dataset import Sample
 from dpm.io.images import as_rgb
 from dpm.io.sources import find_sources
-from dpm.runtime.parallel import Workers
+from dpm.runtime.parallel import Item, Result, Workers
 from dpm.runtime.progress import with_progress
 from dpm.structures.boxes import areas
 from dpm.training.initialisation.design import ROOT_AREAS
@@ -60,22 +60,29 @@ def prepare_images(
 ) -> list[TrainingImage]:
     """Decode every image once, naming those that fail. Up to `budget` bytes stay in memory."""
     images = []
-    outcomes = workers.map(partial(_prepare_or_explain, labels), samples)
-    for sample, image in zip(
-        samples, with_progress(outcomes, "Checking images", len(samples)), strict=True
-    ):
-        if isinstance(image, DpmError):
-            log.warning("%s; training goes on without it", image)
-            continue
-        image = replace(image, sample=sample)  # A cluster sends back a copy.
-        budget -= 0 if image.kept is None else image.kept.nbytes
-        images.append(image if budget >= 0 else replace(image, kept=None))
+    prepared = map_readable(partial(prepare_image, labels), samples, workers, "Checking images")
+    for sample, image in zip(samples, prepared, strict=True):
+        if image is not None:
+            image = replace(image, sample=sample)  # A cluster sends back a copy.
+            budget -= 0 if image.kept is None else image.kept.nbytes
+            images.append(image if budget >= 0 else replace(image, kept=None))
     return images
 
 
-def _prepare_or_explain(labels: Sequence[str], sample: Sample) -> TrainingImage | DpmError:
+def map_readable(
+    read: Callable[[Item], Result], items: Sequence[Item], workers: Workers, title: str
+) -> Iterator[Result | None]:
+    """Yield `read(item)` under a progress bar. An unreadable image gives a warning, and None."""
+    outcomes = workers.map(partial(_result_or_error, read), items)
+    for outcome in with_progress(outcomes, title, len(items)):
+        if isinstance(outcome, DpmError):
+            log.warning("%s; training goes on without it", outcome)
+        yield None if isinstance(outcome, DpmError) else outcome
+
+
+def _result_or_error(read: Callable[[Item], Result], item: Item) -> Result | DpmError:
     try:
-        return prepare_image(labels, sample)
+        return read(item)
     except DpmError as error:
         return error
 

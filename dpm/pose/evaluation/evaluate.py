@@ -16,7 +16,7 @@ from dpm.pose.detector import PoseDetector
 from dpm.pose.evaluation import accuracy
 from dpm.pose.evaluation.accuracy import PCK_TOLERANCE, PCP_TOLERANCE, Errors
 from dpm.pose.labelled import Labelled
-from dpm.pose.npz import PoseSource
+from dpm.pose.model import PoseSource
 from dpm.runtime.progress import with_progress
 from dpm.runtime.terminal import aligned, printable
 from dpm.structures.skeleton import Skeleton

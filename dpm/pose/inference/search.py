@@ -9,7 +9,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dpm.detection.scales import SizeRange
 from dpm.detection.tasks import run_tasks
-from dpm.errors import DpmError
 from dpm.features.geometry import LEVELS_PER_OCTAVE, STEP_RATIO, Geometry, Level
 from dpm.features.pyramid import Features
 from dpm.features.scaled import ScaledImages
@@ -31,9 +30,7 @@ class PoseSearch:
     def __init__(self, model: PoseModel, sizes: SizeRange) -> None:
         self.model, self._sizes, self._matcher = model, sizes, TreeMatcher(model.parts)
         self._least = model.size * POSE_CELL / MAX_UPSAMPLE
-        if sizes.smallest and sizes.smallest < self._least:
-            least = math.ceil(self._least)
-            raise DpmError(f"the {model.label!r} model finds nothing under {least} pixels")
+        sizes.require_findable(model.label, self._least)
         reach = abs(model.parts.anchors).max(axis=(1, 2)) + 1
         for part, parent in enumerate(model.parts.parents[1:], 1):
             reach[part] += reach[parent]
@@ -42,7 +39,7 @@ class PoseSearch:
     def find(self, image: np.ndarray, threshold: float, threads: int) -> tuple[Poses, Variants]:
         """The poses above `threshold` whose root beats those near it, and their variants."""
 
-        def search(features: Features, level: Level, block: Rect, _: None) -> list:
+        def search(features: Features, level: Level, block: Rect) -> list:
             return [self._search(features, level, block, threshold)]
 
         geometry = Geometry(*image.shape[:2])
@@ -57,7 +54,7 @@ class PoseSearch:
             images = ScaledImages(image, geometry, step, shared=True)
             for level in levels:
                 for block in placements_in(geometry, level).split(BLOCK_CELLS, BLOCK_CELLS):
-                    yield images, [(level, block, None)]
+                    yield images, [(level, block)]
 
     def _levels(self, geometry: Geometry) -> list[Level]:
         if min(geometry) < TAPS:

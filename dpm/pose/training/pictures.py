@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from dpm.errors import DpmError
 from dpm.pose.labelled import Labelled
 from dpm.pose.training.views import Picture, cut_out
 from dpm.runtime.parallel import Workers
-from dpm.runtime.progress import with_progress
+from dpm.training.images import map_readable
 
 _PICTURE_BYTES = 300_000
 _BACKGROUND_SIDE = 400
@@ -37,21 +36,13 @@ def load_pictures(
     images: Sequence[Labelled], cell_sizes: Sequence[np.ndarray], workers: Workers
 ) -> list[list[Picture]]:
     """For each image, a picture of each object of known size, or of itself if it has none."""
-    pictures = []
-    outcomes = workers.map(_load, zip(images, cell_sizes, strict=True))
-    for outcome in with_progress(outcomes, "Reading images", len(images)):
-        if isinstance(outcome, DpmError):
-            log.warning("%s; training goes on without it", outcome)
-        pictures.append([] if isinstance(outcome, DpmError) else outcome)
-    return pictures
+    jobs = list(zip(images, cell_sizes, strict=True))
+    return [own or [] for own in map_readable(_load, jobs, workers, "Reading images")]
 
 
-def _load(job: tuple[Labelled, np.ndarray]) -> list[Picture] | DpmError:
+def _load(job: tuple[Labelled, np.ndarray]) -> list[Picture]:
     (sample, points, avoided), cell_sizes = job
-    try:
-        pixels = sample.read()
-    except DpmError as error:
-        return error
+    pixels = sample.read()
     if not len(points):
         small = Image.fromarray(pixels)
         small.thumbnail((_BACKGROUND_SIDE, _BACKGROUND_SIDE))

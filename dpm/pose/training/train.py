@@ -26,7 +26,7 @@ from dpm.runtime.blas import one_blas_thread
 from dpm.runtime.parallel import Workers
 from dpm.structures.boxes import areas, around
 from dpm.structures.skeleton import Skeleton
-from dpm.training.budget import PROGRAM_BYTES, pixel_budget
+from dpm.training.budget import pixel_budget, spare_bytes
 from dpm.training.images import background_samples
 from dpm.training.settings import training_record
 
@@ -79,7 +79,7 @@ def train(
         plan, types = _plan(shapes, edges, partners, settings, rng)
         views = settings.views or max(min(16 * len(shapes), 1500 * types.shape[1]), 3000)
         cost = settings.c or _TOTAL_COST / views
-        budget = settings.memory * 1e9 - PROGRAM_BYTES - kept
+        budget = spare_bytes(settings.memory, kept)
         learner = PartLearner(plan, types, partners, HOG_WITH_COLOUR, cost, 0.8 * budget)
         size = max(float(np.sqrt(np.nanmedian(areas(around(shapes))))), design.RADIUS)
         model = PoseModel(
