@@ -101,6 +101,8 @@ def test_a_coco_data_set_gives_the_meaning_of_ids(read, dataset):
         ("0.5 11 21 40 60", "line 1 is not `image_id score"),
         ("007 0,5 11 21 40 60", "line 1 .* score is '0,5'"),
         ("007 nan 11 21 40 60", "not a finite number"),
+        ("007 nan nan nan nan nan\n007 0.5 11 21 40 60", "not a finite number"),
+        ("007 0.5 11 21 40 1e300", "far outside any image"),
         ("007 0.5 50 50 30 30", "ends before it starts"),
         ("007 0.5 0.1 0.1 0.4 0.6", "give them in pixels"),
         ("008 0.5 11 21 40 60", "photos has no image '008'"),

@@ -8,6 +8,9 @@ import numpy as np
 
 from dpm.structures.boxes import sizes
 
+_FARTHEST = 1e12
+"""The largest coordinate, in pixels. It keeps areas from overflowing."""
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -29,6 +32,8 @@ class Rows:
     def __post_init__(self) -> None:
         finite = np.isfinite(self.boxes).all(axis=1) & np.isfinite(self.confidence)
         self._refuse(~finite, "has a value that is not a finite number")
+        if max(self.boxes.max(initial=0), -self.boxes.min(initial=0)) > _FARTHEST:
+            self._refuse(abs(self.boxes).max(axis=1) > _FARTHEST, "lies far outside any image")
         backwards = sizes(self.boxes).min(axis=1) < 0
         self._refuse(backwards, "ends before it starts; are sizes given for corners?")
         if len(self.boxes) and self.boxes.max() <= 2:

@@ -33,7 +33,7 @@ _VOC_COLUMNS = {name: at for at, name in enumerate(_NEEDED)}
 _MOST_TITLE_LINES = 50
 _WHITESPACE = ""
 _DELIMITERS = (",", ";", "\t", _WHITESPACE)
-_NUMBER = re.compile(r"(?<![\w.])\d+\.?\d*(?:e[-+]?\d+)?(?!\w)", re.IGNORECASE)
+_NUMBER = re.compile(r"(?<![\w.])(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf)(?!\w)", re.IGNORECASE)
 
 _Parsed = tuple[list[list[str]], np.ndarray]
 """The textual columns, and the numeric ones as an (n, 5) or (n, 13) array."""
