@@ -11,7 +11,7 @@ from PIL import Image
 
 import dpm
 
-# Images a second for 20 classes, and mAP, on their authors' machines (Sadeghi and Forsyth, 2014).
+# Sadeghi and Forsyth (2014) report these images a second, for 20 classes, and these mAPs.
 THIRTY_HERTZ = [(15, 30), (30, 26), (100, 16)]
 THEIR_REFERENCE = (0.07, 33)
 
@@ -43,7 +43,7 @@ def plot(rates, scores, path):
 @click.command()
 @peer_options
 @click.option(
-    "--rounds", default=6, help="Each times one image on FFLD2, and ten on the fast search."
+    "--rounds", default=6, help="A round times one image on FFLD2, and ten on the fast search."
 )
 @click.option(
     "--scores",
@@ -87,7 +87,8 @@ def main(voc, release5, ffld2, ffld2_models, rounds, scores, picture):
             click.echo(f"  {name:9} {label:6} {rate:5.1f}")
 
     if scores:
-        files = [max(folder.glob("*.json")) for folder in scores]  # With context, if there is any.
+        # The results with context, where there are any, have the name that sorts last.
+        files = [max(folder.glob("*.json")) for folder in scores]
         maps = [json.loads(file.read_text())["map"] for file in files]
         plot(rates, dict(zip(detectors, maps, strict=True)), picture)
 

@@ -40,7 +40,7 @@ def seconds(function, *arguments):
 
 
 def ffld2_seconds(program, models, labels, image, threads):
-    """One pyramid and each model's matching, by its own clock, without its planning."""
+    """Time FFLD2 by its own clock: one pyramid and each model's matching, without FFT planning."""
     plans = platformdirs.user_cache_path("dpm-benchmark", ensure_exists=True)
     pyramids, matching = [], 0
     for label in labels:
@@ -62,14 +62,14 @@ def multiply_adds(values, repeats, out):
 
 
 def limits():
-    """Multiply-adds a second from registers, and bytes a second moved by a copy of 4 MB."""
+    """Measure this CPU's multiply-adds a second, and the bytes a second that copying 4 MB moves."""
     values, source, target = aligned_zeros((32, 32)), np.ones(1 << 20, "f"), np.ones(1 << 20, "f")
     fma = 6 * 16 * 32 * 10**5 / min(seconds(multiply_adds, values, 10**5, values) for _ in range(9))
     return fma, 2 * source.nbytes / min(seconds(np.copyto, target, source) for _ in range(50))
 
 
 def work_of(stage, arguments):
-    """Multiply-adds for the products, and bytes read and written for the other stages."""
+    """Count a stage's work: multiply-adds for the products, and bytes moved for the others."""
     if stage == "filter products":
         return arguments[2] * arguments[3].size
     if stage == "tile transform":
@@ -78,7 +78,7 @@ def work_of(stage, arguments):
 
 
 def profile(detector, images):
-    """Seconds and work an image, by stage. The kernels stay wrapped in timers afterwards."""
+    """Measure each stage's seconds and work per image. The kernels stay wrapped in timers."""
     spent, work = Counter(), Counter()
 
     def timed(step):
@@ -112,15 +112,17 @@ def profile(detector, images):
 def peer_options(command):
     program = click.Path(exists=True, resolve_path=True)
     command = click.option(
-        "--ffld2-models", type=FOLDER, help="The folder of its *_2d.txt models."
+        "--ffld2-models", type=FOLDER, help="The folder of FFLD2's *_2d.txt models."
     )(command)
-    command = click.option("--ffld2", type=program, help="Its `test` program.")(command)
+    command = click.option("--ffld2", type=program, help="FFLD2's `test` program.")(command)
     return click.argument("voc", type=FOLDER)(click.argument("release5", type=FOLDER)(command))
 
 
 @click.command()
 @peer_options
-@click.option("--images", "count", default=16, help="For one class. Twenty get a quarter as many.")
+@click.option(
+    "--images", "count", default=16, help="Images for one class; 20 get a quarter as many."
+)
 @click.option("--skip", default=1000, help="Start at this image of the test split.")
 def main(voc, release5, ffld2, ffld2_models, count, skip):
     """VOC is the VOC2007 folder, and RELEASE5 that of voc-release5's models."""

@@ -25,8 +25,12 @@ class BoxGrid(NamedTuple):
 
 
 @subroutine
-def empty_grid(bounds: np.ndarray) -> BoxGrid:
-    """Make a grid with room to file each of one or more upright (n, 4) boxes once."""
+def empty_grid(bounds: np.ndarray, fineness: float) -> BoxGrid:
+    """Make a grid with room to file each of one or more upright (n, 4) boxes once.
+
+    About `fineness` squares fit along a typical box. More make filing slower, and leave fewer
+    unrelated boxes in each square.
+    """
     left = top = np.inf
     right = bottom = -np.inf
     squared_sides = 0.0
@@ -40,7 +44,7 @@ def empty_grid(bounds: np.ndarray) -> BoxGrid:
     # With this side, the numbers of squares and of entries are a few times that of the boxes.
     width, height, count = right - left, bottom - top, len(bounds)
     side = max(np.sqrt(max(squared_sides, width * height) / count), (width + height) / count, 1.0)
-    scale = 1 / side
+    scale = fineness / side
     shape = int(height * scale) + 1, int(width * scale) + 1
     starts, stops = np.empty(shape, np.int64), np.empty(shape, np.int64)
     grid = BoxGrid(left, top, scale, starts, stops, np.empty(0, np.int32))

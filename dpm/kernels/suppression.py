@@ -30,7 +30,7 @@ def suppress(boxes: np.ndarray, overlap: float) -> np.ndarray:
 def _suppress(
     bounds: np.ndarray, corners: np.ndarray | None, overlap: float, kept: np.ndarray
 ) -> None:
-    grid, polygons = empty_grid(bounds), np.empty(POLYGONS)
+    grid, polygons = empty_grid(bounds, 1.0), np.empty(POLYGONS)
     for i in range(len(bounds)):
         kept[i] = not _is_covered(grid, bounds, corners, i, overlap, polygons)
         if kept[i]:

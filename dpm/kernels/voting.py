@@ -16,7 +16,9 @@ from dpm.kernels.jit import kernel, leaf
 _OVERLAP = 0.5
 # A voter that scores this much less than the leader counts for 1/e as much.
 _TEMPERATURE = 0.3
+# The allowance lets in a voter at exactly 30 degrees, however its corners were rounded.
 _LEAST_COSINE = np.cos(np.radians(30 + 1e-3))
+_STRIP_PIXELS = 64
 
 
 def vote(
@@ -38,7 +40,9 @@ def vote(
     if len(leaders):
         # Votes are added from left to right, which fixes how their sums are rounded.
         voters = voters[np.argsort(bounds[voters, 0], kind="stable")]
-        _vote(boxes, bounds, corners, scores, leaders, voters, sums, weights)
+        # Leaders are visited strip by strip, so that neighbours find their voters in the cache.
+        order = np.lexsort((bounds[leaders, 0], bounds[leaders, 1] // _STRIP_PIXELS))
+        _vote(boxes, bounds, corners, scores, leaders, order, voters, sums, weights)
     means = sums / weights[:, None]
     return means if corners is None else means.reshape(-1, 4, 2), weights
 
@@ -50,15 +54,19 @@ def _vote(
     corners: np.ndarray | None,
     scores: np.ndarray,
     leaders: np.ndarray,
+    order: np.ndarray,
     voters: np.ndarray,
     sums: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    grid, polygons = empty_grid(bounds), np.empty(POLYGONS)
+    # A finer grid pays when there are many leaders that each read only one square.
+    fineness = 0.5 + 4.5 * len(leaders) / len(bounds) if corners is None else 1.0
+    grid, polygons = empty_grid(bounds, fineness), np.empty(POLYGONS)
     length = 4 if corners is None else 8
     for j in voters:
         file_box(grid, bounds, j)
-    for at, i in enumerate(leaders):
+    for at in order:
+        i = leaders[at]
         if corners is None:
             # A box that covers half of an upright one covers its centre, so one square is enough.
             x, y = (bounds[i, 0] + bounds[i, 2]) / 2, (bounds[i, 1] + bounds[i, 3]) / 2
