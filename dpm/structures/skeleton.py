@@ -9,15 +9,45 @@ _SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])|^[lr](?=(?-i:[A-Z]))", r
 
 @dataclass(frozen=True)
 class Skeleton:
-    """The names of the points, in the order in which they are stored, and which are joined."""
+    """The names of a class's keypoints, and the pairs of them that are joined.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The names, in the order in which the keypoints are stored.
+    edges : tuple of (int, int)
+        Pairs of 0-based indices into `names`. They need not form a tree.
+
+    Examples
+    --------
+    >>> from dpm.structures.skeleton import Skeleton
+    >>> face = Skeleton(("nose", "left_eye", "R Eye"), edges=((0, 1), (0, 2)))
+    >>> face.sides
+    ['', 'l', 'r']
+    """
 
     names: tuple[str, ...]
     edges: tuple[tuple[int, int], ...] = ()
-    """Pairs of 0-based indices into `names`. They need not form a tree."""
 
     @classmethod
     def numbered(cls, count: int) -> "Skeleton":
-        """For points that have no names."""
+        """Make a skeleton for keypoints that have no names.
+
+        Parameters
+        ----------
+        count : int
+            The number of keypoints.
+
+        Returns
+        -------
+        Skeleton
+
+        Examples
+        --------
+        >>> from dpm.structures.skeleton import Skeleton
+        >>> Skeleton.numbered(3).names
+        ('1', '2', '3')
+        """
         return cls(tuple(str(at) for at in range(1, count + 1)))
 
     @cached_property
@@ -32,7 +62,25 @@ class Skeleton:
         return list(zip(self.sides, rests, strict=True))
 
     def find(self, side: str, rest: str) -> int | None:
-        """The point that has this key."""
+        """Find a keypoint, however its name is spelt.
+
+        Parameters
+        ----------
+        side : {"l", "r", ""}
+        rest : str
+            The other letters and digits of the name, in lower case.
+
+        Returns
+        -------
+        int or None
+            The keypoint's index, or None if the skeleton does not have it.
+
+        Examples
+        --------
+        >>> from dpm.structures.skeleton import Skeleton
+        >>> Skeleton(("nose", "Left Eye")).find("l", "eye")
+        1
+        """
         return self.keys.index((side, rest)) if (side, rest) in self.keys else None
 
 

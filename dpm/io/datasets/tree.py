@@ -7,7 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import takewhile
 from operator import eq
 from pathlib import Path, PureWindowsPath
@@ -41,7 +41,8 @@ class Tree:
             ]
         self.unreadable: list[DpmError] = []
         self._labelled: set[tuple[Place, str]] = set()
-        self._claimed: set[Path] = set()
+        self._claimed: set[str] = set()
+        self._image_folder = cache(_image_folder_beside)
 
     @cached_property
     def folders(self) -> dict[Path, list[str]]:
@@ -124,18 +125,28 @@ class Tree:
             if not found:
                 return self._image_folder(file.parent) / f"{file.stem}{named.suffix or '.jpg'}"
             found = _closest(found, file.parent / named.name, named)
-        self._claimed.update(found)
+        self._claimed.update(map(str, found))
         if len(found) > 1:
             common = os.path.commonpath(found)
             names = " or ".join(image.relative_to(common).as_posix() for image in found)
             raise ValueError(f"it could describe {names}; rename or remove the other")
         return found[0]
 
-    def _image_folder(self, label_folder: Path) -> Path:
-        beside = (
-            self.children(label_folder.parent) if LABEL_FOLDER.fullmatch(label_folder.name) else []
-        )
-        return next((each for each in beside if IMAGE_FOLDER.fullmatch(each.name)), label_folder)
+    def is_spare_copy(self, file: Path) -> bool:
+        """Whether a label file lies apart from all images, and another file describes its own."""
+        if self.place(file) in self._image_places:
+            return False
+        home = self._image_folder(file.parent)
+        is_taken = bool(self.namesakes(file.stem)) and not self.candidates(file, file.stem)
+        return is_taken and home == file.parent
+
+    @cached_property
+    def _image_places(self) -> set[Place]:
+        return {
+            place_of(folder.parts[len(self.root.parts) :])
+            for folder, names in self.folders.items()
+            if any(_suffix(name) in IMAGE_SUFFIXES for name in names)
+        }
 
     def locate(self, written: str, folders: list[Path]) -> Path:
         """As `locate`, but an image that is not in `folders` is sought by name in the tree."""
@@ -144,7 +155,12 @@ class Tree:
         named = PureWindowsPath(written)
         if named.suffix.lower() in IMAGE_SUFFIXES:
             named = named.with_suffix("")
-        found = self.candidates(folders[0] / "_", named.name)
+        home = folders[0] / "_"
+        found = [  # A namesake in the folder of another batch is another image.
+            image
+            for image in self.candidates(home, named.name)
+            if self.place(image) == self.place(home) or any(map(image.is_relative_to, folders))
+        ]
         found = _closest(found, PureWindowsPath(written), folders[0] / expected.name)
         return found[0] if len(found) == 1 else expected
 
@@ -160,8 +176,8 @@ class Tree:
             image
             for stem, namesakes in self._images_by_stem.items()
             for image in namesakes
-            if (self.place(image), stem) not in self._labelled
-            and image not in self._claimed
+            if str(image) not in self._claimed
+            and (self.place(image), stem) not in self._labelled
             and (folders is None or image.parts[:-1] in folders)
         ]
 
@@ -192,6 +208,12 @@ def _rank(image_folder: Path, label_folder: Path) -> int:
     if image_folder == label_folder:
         return 3 if LABEL_FOLDER.fullmatch(label_folder.name) else 0
     return 1 if image_folder.name.lower() == "jpegimages" else 2
+
+
+def _image_folder_beside(folder: Path) -> Path:
+    """For a folder such as labels/, the images/ beside it. Otherwise the folder itself."""
+    beside = subfolders(folder.parent).values() if LABEL_FOLDER.fullmatch(folder.name) else ()
+    return next((each for each in beside if IMAGE_FOLDER.fullmatch(each.name)), folder)
 
 
 def _suffix(name: str) -> str:

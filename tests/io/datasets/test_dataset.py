@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dpm import Dataset, DpmError
+from dpm import Dataset, DpmError, evaluate
 from dpm.io.datasets.layouts import as_dataset
-from labelled_sets import SCENE, scene_of, write_flat, write_image
+from labelled_sets import SCENE, scene_of, write, write_flat, write_image
 
 IMAGE, BOX = np.zeros((80, 100, 3), np.uint8), (10, 20, 50, 60)
 
@@ -78,3 +78,12 @@ def test_a_path_or_a_data_set_serves(tmp_path):
         as_dataset(dataset, "test", "val")
     with pytest.raises(DpmError, match=r"a path or a dpm\.Dataset, not list"):
         as_dataset([IMAGE], "test")
+
+
+def test_images_in_memory_are_evaluated_and_reported(tmp_path):
+    dataset = Dataset.from_arrays([IMAGE, IMAGE + 1], [[BOX], [BOX]], "cat")
+    results = write(tmp_path / "cat.txt", "0 0.9 11 21 50 60\n1 0.5 61 1 90 30\n")
+    evaluation = evaluate(None, dataset, results=results, rule="all-point")
+    assert evaluation["cat"].ap == pytest.approx(0.5)
+    evaluation.save_report(tmp_path / "report")
+    assert "arrays in memory" in (tmp_path / "report" / "index.html").read_text("utf-8")

@@ -24,6 +24,13 @@ def lists(**splits):
     return {f"ImageSets/Main/{split}.txt": names for split, names in splits.items()}
 
 
+def link(path, folder):
+    try:
+        path.symlink_to(folder, target_is_directory=True)
+    except OSError:
+        pytest.skip("links cannot be made here")
+
+
 def paths(dataset):
     return [each.image.relative_to(dataset.path).as_posix() for each in dataset]
 
@@ -36,6 +43,7 @@ APART = {
     | {"mine.txt": "images/t.jpg", "val.txt": "images/v.jpg"},
     "validation": yolo("train: images/train\nvalidation: images/val", "train/t", "val/v"),
     "missing test": yolo("train: images/a\nval: images/b\ntest: test/images", "a/t", "b/v"),
+    "missing folder": yolo("train: images/a\nval: images/b\ntest: other/images", "a/t", "b/v"),
     "unlabelled test": yolo("train: images/a\nval: images/b\ntest: images/c", "a/t", "b/v")
     | {"images/c/x.jpg": None},
     "val inside train": yolo("train: images\nval: images/val", "t", "val/v"),
@@ -111,12 +119,9 @@ def test_links_are_followed_once_and_hidden_folders_are_not(tmp_path, kind):
 
     root = write_files(tmp_path / "set", files("a", ".ipynb_checkpoints/a-checkpoint"))
     write_files(tmp_path / "far", files("b"))
-    try:
-        for folder in ("images", "labels"):
-            (root / folder / "linked").symlink_to(tmp_path / "far" / folder)
-            (root / folder / "loop").symlink_to(root)
-    except OSError:
-        pytest.skip("links cannot be made here")
+    for folder in ("images", "labels"):
+        link(root / folder / "linked", tmp_path / "far" / folder)
+        link(root / folder / "loop", root)
     assert paths(load_dataset(root)) == ["images/a.jpg", "images/linked/b.jpg"]
 
 
@@ -139,3 +144,29 @@ def test_a_numbered_file_continues_its_split(tmp_path):
     for stem, name in (("train", "a"), ("train2", "b"), ("val", "c")):
         write_coco(tmp_path, {name: SCENE["b"]}, f"instances_{stem}.json")
     assert paths(as_dataset(tmp_path, "train")) == ["a.jpg", "b.jpg"]
+
+
+def test_spare_and_orphaned_label_files_are_counted(tmp_path, caplog):
+    write_files(tmp_path / "voc", {"a.jpg": None, "a.xml": XML, "backup/a.xml": XML})
+    assert paths(load_dataset(tmp_path / "voc")) == ["a.jpg"]
+    assert "others describe are left out: 1, first a.xml" in caplog.text
+    write_files(tmp_path / "yolo", yolo("train: images", "a") | {"labels/gone.txt": ROW})
+    assert paths(load_dataset(tmp_path / "yolo")) == ["images/a.jpg"]
+    assert "no image are left out: 1, first gone.txt" in caplog.text
+
+
+def test_splits_may_link_to_one_pool_of_images(tmp_path):
+    files = {"pool/t.jpg": None, "pool/v.jpg": None}
+    write_files(tmp_path, files | {"set/train/labels/t.xml": XML, "set/val/labels/v.xml": XML})
+    for split in ("train", "val"):
+        link(tmp_path / "set" / split / "images", tmp_path / "pool")
+    assert paths(as_dataset(tmp_path / "set", "train")) == ["train/images/t.jpg"]
+    assert paths(as_dataset(tmp_path / "set", "test")) == ["val/images/v.jpg"]
+
+
+def test_coco_files_in_split_folders_find_their_own_images_only(tmp_path):
+    for split in ("train", "val", "more"):
+        write_coco(tmp_path, {"a": SCENE["b"]}, f"annotations/{split}/x.json", f"images/{split}")
+    (tmp_path / "images/val/a.jpg").unlink()
+    assert paths(as_dataset(tmp_path, "train")) == ["images/train/a.jpg"]
+    assert not as_dataset(tmp_path, "test").samples[0].image.exists()

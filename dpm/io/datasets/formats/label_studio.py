@@ -28,7 +28,9 @@ from dpm.io.datasets.tree import Tree, image_folders, label_files
 from dpm.io.images import IMAGE_SUFFIXES
 
 _NAME = "Label Studio JSON"
-_OWN_KEY = re.compile(r'"(result|original_width|annotation_id|completed_by|file_upload|data)"\s*:')
+_OWN_KEY = re.compile(
+    r'"(result|original_width|annotation_id|completed_by|file_upload)"|"data"\s*:\s*\{'
+)
 # Label Studio puts eight random digits before the name of an uploaded file.
 _UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}(-|__)(?=[^/]*$)")
 

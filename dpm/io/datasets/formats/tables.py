@@ -3,10 +3,11 @@
 import csv
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dpm.io.datasets.annotations import Annotation, Findings, LabelledBox, from_two_corners
 from dpm.io.datasets.formats.label_studio import read_tasks
@@ -16,8 +17,9 @@ from dpm.io.datasets.splits import Layout
 from dpm.io.datasets.tree import Tree, image_folders, label_files
 from dpm.io.images import IMAGE_SUFFIXES
 
+_SIDES = ("xmin", "ymin", "xmax", "ymax")
 # These are also RetinaNet's columns, in their order. Its files have no header.
-_COLUMNS = ("image", "xmin", "ymin", "xmax", "ymax", "class")
+_COLUMNS = ("image", *_SIDES, "class")
 _SYNONYMS = {
     **dict.fromkeys(("filename", "file", "image_path", "path"), "image"),
     **dict.fromkeys(("label", "class_name"), "class"),
@@ -29,45 +31,55 @@ Record = dict[str, Any]
 
 
 def find_tables(tree: Tree, path: Path) -> Layout | None:
-    if files := label_files(path, ".csv", _columns):
+    if files := label_files(path, ".csv", _header):
         return Layout.of_batches("CSV", files, partial(_read_csv, tree))
     files = label_files(path, ".txt", lambda file: _KERAS_BOX.search(start_of(file)))
     return Layout.of_batches("Keras YOLO text", files, partial(_read_keras, tree))
 
 
-def _columns(file: Path) -> tuple[list[str], str] | None:
-    """The names in the header, or none for RetinaNet, and the delimiter, if this holds labels."""
-    line = next(iter(start_of(file).splitlines()), "")
-    for delimiter in ",;\t":
+class _Header(NamedTuple):
+    columns: Sequence[str]
+    delimiter: str
+    lines: int
+    """The number of lines before the first row of labels."""
+
+
+def _header(file: Path) -> _Header | None:
+    """Find the header among a file's first lines, or return None if it holds no labels."""
+    for (at, line), delimiter in product(enumerate(start_of(file).splitlines()), ",;\t"):
         cells = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=delimiter), [])]
         names = [_SYNONYMS.get(cell, cell) for cell in cells]
         if {"confidence", "score"} & set(names):
             return None  # These are a detector's results.
-        if set(_COLUMNS) <= set(names):
-            return names, delimiter
+        if len(set(_COLUMNS) - set(names)) <= 1:
+            return _Header(names, delimiter, at + 1)
         if "annotation_id" in cells:
-            return cells, delimiter
-        if len(cells) == len(_COLUMNS) and cells[0].endswith(tuple(IMAGE_SUFFIXES)):
-            return [], delimiter
+            return _Header(cells, delimiter, at + 1)
+        if at == 0 and len(cells) == len(_COLUMNS) and cells[0].endswith(tuple(IMAGE_SUFFIXES)):
+            return _Header(_COLUMNS, delimiter, 0)
     return None
 
 
 def _read_csv(tree: Tree, path: Path, findings: Findings) -> Iterator[Annotation]:
-    header, delimiter = _columns(path) or ([], ",")
+    columns, delimiter, skipped = _header(path) or (_COLUMNS, ",", 0)
     with findings.reading(path):
+        lines = (f"{line}\n" for line in read_lines(path)[skipped:])
         try:
-            rows = list(csv.reader(read_lines(path), delimiter=delimiter))
+            rows = list(csv.reader(lines, delimiter=delimiter))
         except csv.Error as error:
             raise ValueError(f"not a readable table: {error}") from error
         records = {
-            at: dict(zip(header or _COLUMNS, map(str.strip, row), strict=False))
-            for at, row in enumerate(rows, 1)
-            if "".join(row).strip() and not (header and at == 1)
+            at: dict(zip(columns, map(str.strip, row), strict=False))
+            for at, row in enumerate(rows, skipped + 1)
+            if "".join(row).strip()
         }
-        if "annotation_id" in header and "xmin" not in header:
+        if "annotation_id" in columns and "xmin" not in columns:
             yield from read_tasks(tree, path, map(_with_regions, records.values()), findings)
-        else:
-            yield from _annotations(tree, path, records.items())
+            return
+        # Spreadsheets separate with semicolons where the comma is the decimal mark.
+        for record in records.values() if delimiter == ";" else ():
+            record |= {key: record[key].replace(",", ".") for key in _SIDES if key in record}
+        yield from _annotations(tree, path, records.items())
 
 
 def _with_regions(record: Record) -> Record:
@@ -103,7 +115,7 @@ def _annotations(
                 size = declared_size(record.get("width"), record.get("height"))
                 annotations[name] = Annotation(path, image.stem, image, [], size)
             if any(record.get(key) for key in _COLUMNS[1:]):
-                box = from_two_corners(*numbers(record, *_COLUMNS[1:5]))
+                box = from_two_corners(*numbers(record, *_SIDES))
                 annotations[name].objects.append(LabelledBox(box, class_name(record.get("class"))))
         except ValueError as error:
             raise ValueError(f"line {at}: {error}") from error

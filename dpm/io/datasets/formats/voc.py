@@ -54,6 +54,9 @@ def _read_files(
             place = tuple(name for name in tree.place(mask) if name != mask_folder.name)
             masks[place, mask.stem] = mask
     for file in files:
+        if tree.is_spare_copy(file):
+            findings.tally("label files for images that others describe are left out", file)
+            continue
         with findings.reading(file):
             objects, size, image_name = _read_file(file)
             name, reader = file.stem, None

@@ -88,6 +88,9 @@ EXPORTS = {
         "a.jpg,100,80,cat,10,20,50,60\nb.jpg,100,80,,,,,\n",
         "found.csv": "image,class,confidence,x1,y1,x2,y2\nb.jpg,cat,0.9,1,1,9,9\n",
     },
+    "a spreadsheet's CSV": {
+        "boxes.csv": "sep=;\nMy cats\nImage;Label;x1;y1;x2;y2\na.jpg;cat;10,0;20;50;60\nb.jpg\n"
+    },
     "RetinaNet CSV": {"_annotations.csv": "a.jpg,10,20,50,60,cat\nb.jpg,,,,,\n"},
     "Keras": {"_annotations.txt": "a.jpg 10,20,50,60,1\nb.jpg \n", "_classes.txt": "dog\ncat"},
 }

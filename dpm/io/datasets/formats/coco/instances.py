@@ -3,7 +3,7 @@
 import re
 import reprlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -48,14 +48,18 @@ def find_coco(tree: Tree, path: Path, keypoints: bool = False) -> Layout | None:
     for prefix in (_KEYPOINTS, _BOXES) if keypoints else (_BOXES, _KEYPOINTS):
         files = [file for file in files if file.name.startswith(prefix)] or files
     by_split = {_split_name(file): file for file in files}
-    return Layout.of_files("COCO JSON", by_split, partial(_read, keypoints))
+    # Evaluation needs no images, so the folders around a lone file are not searched for them.
+    find_image = tree.locate if path.is_dir() else locate
+    return Layout.of_files("COCO JSON", by_split, partial(_read, find_image, keypoints))
 
 
 def _split_name(path: Path) -> str:
     return path.stem.removeprefix(_BOXES).removeprefix(_KEYPOINTS)
 
 
-def _read(needs_keypoints: bool, path: Path, findings: Findings) -> Iterator[Annotation]:
+def _read(
+    find_image: Callable[[str, list[Path]], Path], needs_keypoints: bool, path: Path, findings: Findings
+) -> Iterator[Annotation]:
     with findings.reading(path):
         document = parse_json(path)
         labels = _by_id(document, "categories", "name")
@@ -63,8 +67,8 @@ def _read(needs_keypoints: bool, path: Path, findings: Findings) -> Iterator[Ann
             findings.category_ids[_text(category, "name")] = _category_id(category["id"])
         folders = image_folders(path, _split_name(path))
         annotations = {
-            key: _annotation(path, image, folders)
-            for key, image in _by_id(document, "images", "file_name").items()
+            key: _annotation(path, entry, find_image(_text(entry, "file_name"), folders))
+            for key, entry in _by_id(document, "images", "file_name").items()
         }
         keypoints, masks = KeypointReader(path, findings, needs_keypoints), defaultdict(list)
         entries = _entries(document, "annotations")
@@ -159,8 +163,7 @@ def _referent(entry: dict[str, Any], key: str, known: dict[str, Any]) -> Any:
     return known[wanted]
 
 
-def _annotation(path: Path, entry: dict[str, Any], folders: list[Path]) -> Annotation:
-    image = locate(_text(entry, "file_name"), folders)
+def _annotation(path: Path, entry: dict[str, Any], image: Path) -> Annotation:
     size = declared_size(entry.get("width"), entry.get("height"))
     return Annotation(path, image.stem, image, [], size, entry["id"])
 

@@ -1,20 +1,17 @@
 """Folders of text labels with no settings file, as labelImg, Label Studio and DOTA have them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 
 from dpm.io.datasets.annotations import Annotation, Findings
-from dpm.io.datasets.formats.text.reader import YOLO, format_of, read_text_labels
+from dpm.io.datasets.formats.text.reader import format_of_file, read_text_labels
 from dpm.io.datasets.formats.text.yolo_settings import classes_file_near, read_classes
 from dpm.io.datasets.parsing import start_of
 from dpm.io.datasets.per_image import per_image_layout
 from dpm.io.datasets.splits import Layout
 from dpm.io.datasets.tree import Tree, label_folders
-
-_YOLO_ROW = re.compile(r"[\d.]+(\s+[-+\d.,eE]+){4}")
 
 
 def find_label_files(tree: Tree, path: Path) -> Layout | None:
@@ -22,7 +19,7 @@ def find_label_files(tree: Tree, path: Path) -> Layout | None:
         files = tree.files(folder, {".txt"})
         own = (file for file in files if folder != path or file.parent == path)
         own = (file for file in own if tree.namesakes(file.stem))
-        if name := next(filter(None, map(_format, own)), None):
+        if name := next(filter(None, map(format_of_file, own)), None):
             files = [file for file in files if _is_label_file(tree, file)]
             return per_image_layout(name, tree, path, files, partial(_read, tree))
     return None
@@ -30,19 +27,12 @@ def find_label_files(tree: Tree, path: Path) -> Layout | None:
 
 def _is_label_file(tree: Tree, file: Path) -> bool:
     """Lists of classes and of images, and notes, have the same suffix as the labels."""
-    if _format(file):
+    if format_of_file(file):
         return True
     return any(
         tree.place(image) == tree.place(file) or not start_of(file)
         for image in tree.namesakes(file.stem)
     )
-
-
-def _format(file: Path) -> str | None:
-    """The format of the file's first row, or None if that is not a label."""
-    line = start_of(file).partition("\n")[0]
-    name = format_of(file, line)
-    return name if line and (name != YOLO or _YOLO_ROW.match(line)) else None
 
 
 def _read(tree: Tree, files: list[Path], findings: Findings) -> Iterator[Annotation]:

@@ -1,6 +1,7 @@
 """Reading text files of labels, each of which describes one image."""
 
 import itertools
+import re
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -9,17 +10,25 @@ from pathlib import Path
 from dpm.io.datasets.annotations import Annotation, Findings, LabelledBox
 from dpm.io.datasets.formats.text import pixel_rows
 from dpm.io.datasets.formats.text.yolo_rows import Classes, Row, RowStyle
-from dpm.io.datasets.parsing import read_lines
+from dpm.io.datasets.parsing import read_lines, start_of
 
 YOLO, DOTA, KITTI = "YOLO text", "DOTA text", "KITTI text"
 
+_YOLO_ROW = re.compile(r"[\d.]+(\s+[-+\d.,eE]+){4}")
 _PIXEL_READERS: dict[str, Callable[[list[str]], LabelledBox]] = {
     DOTA: pixel_rows.read_dota,
     KITTI: pixel_rows.read_kitti,
 }
 
 
-def format_of(file: Path, first_line: str) -> str:
+def format_of_file(file: Path) -> str | None:
+    """The format of a file's first row, or None if that is not a label."""
+    line = start_of(file).partition("\n")[0]
+    name = _format_of(file, line)
+    return name if line and (name != YOLO or _YOLO_ROW.match(line)) else None
+
+
+def _format_of(file: Path, first_line: str) -> str:
     in_dotas_folder = file.parent.name.lower() == "labeltxt"
     if in_dotas_folder or any(
         each.match(first_line) for each in (pixel_rows.DOTA_HEADER, pixel_rows.DOTA_ROW)
@@ -41,7 +50,7 @@ def read_text_labels(
             lines = {
                 at: text for at, line in enumerate(read_lines(file), 1) if (text := line.strip())
             }
-            read = _PIXEL_READERS.get(format_of(file, next(iter(lines.values()), "")))
+            read = _PIXEL_READERS.get(_format_of(file, next(iter(lines.values()), "")))
             annotation = Annotation(file, image.stem, image, [], relative=read is None)
             rows: dict[Row, int] = {}
             for at, line in lines.items():

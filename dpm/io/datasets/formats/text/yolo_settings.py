@@ -17,7 +17,7 @@ import yaml
 
 from dpm.errors import DpmError
 from dpm.io.datasets.annotations import Annotation, Findings
-from dpm.io.datasets.formats.text.reader import YOLO, read_text_labels
+from dpm.io.datasets.formats.text.reader import YOLO, format_of_file, read_text_labels
 from dpm.io.datasets.formats.text.yolo_rows import Classes
 from dpm.io.datasets.parsing import MEGABYTE, describe_fault, expecting, number, read_lines
 from dpm.io.datasets.splits import Layout, Reader, role_of, split_in
@@ -103,7 +103,9 @@ def _parse(path: Path) -> Settings:
         raise ValueError(f"not valid YAML: {error}") from error
     except RecursionError as error:
         raise ValueError("nested too deeply to be a data.yaml") from error
-    return settings if isinstance(settings, dict) else {}
+    if not isinstance(settings, dict):
+        raise ValueError("it has no settings, such as train and names")
+    return settings
 
 
 def _paths(settings: Settings, key: str) -> list[str]:
@@ -120,11 +122,20 @@ def _split_places(path: Path, settings: Settings) -> tuple[dict[str, list[Path]]
     """The folders or lists of each split, and a message for each split that is missing."""
     roots = [locate(root, [path.parent]) for root in _paths(settings, "path")] + [path.parent]
     wanted = {key: _paths(settings, key) for key in settings if key not in _OTHER_KEYS}
+    training = [text for key in wanted if role_of(key) == "train" for text in wanted[key]]
+    trained = [_locate_split(text, roots) for text in training]
+    around_training = {folder for place in trained for folder in (place, *place.parents)}
     places, missing = {}, {}
     for split, texts in wanted.items():
         found = [_locate_split(text, roots) for text in texts]
         if not role_of(split):
             found = [each for each in found if each.suffix == ".txt" or each.name == split]
+        # Dropping the front of an absent folder's path must not lead to the training images.
+        if role_of(split) in ("val", "test"):
+            found = [
+                roots[-1] / text if place in around_training and text not in training else place
+                for text, place in zip(texts, found, strict=True)
+            ]
         if any(map(os.path.exists, found)):
             places[split] = found
         elif found and role_of(split):  # Exports list all three splits, whichever they hold.
@@ -228,9 +239,13 @@ def _read(
         else:
             backgrounds[image] = Annotation(files[0], image.stem, image, [], relative=True)
     findings.tally("images with no annotation file are backgrounds, as in YOLO", *backgrounds)
-    for folder in dict.fromkeys(file.parent for file in pairs.values()):
+    described = set(pairs.values())
+    for folder in sorted({file.parent for file in described}):
         with findings.reading(folder / "classes.txt"):
             classes = _extended(classes, folder / "classes.txt")
+        if all(map(os.path.isdir, places)):  # A list may name only some of a folder's images.
+            orphans = filter(format_of_file, set(listing(folder, {".txt"})) - described)
+            findings.tally("label files with no image are left out", *orphans)
     labelled = read_text_labels(((file, image) for image, file in pairs.items()), classes, findings)
     found = backgrounds | {each.image: each for each in labelled}
     return (found[image] for image in images if image in found)
