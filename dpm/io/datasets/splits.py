@@ -37,9 +37,9 @@ class Layout:
     def of_files(cls, name: str, files: dict[str, Path], read: FileReader) -> "Layout | None":
         """Several files are one split each, and a single file is a data set without splits.
 
-        A file such as train2 continues the split train.
+        A file such as train2 or train_2 continues the split train.
         """
-        splits = {stem: re.sub(r"(?<!\d)\d\d?$", "", stem) for stem in files}
+        splits = {stem: re.sub(r"(_|(?<!\d))\d\d?$", "", stem) for stem in files}
         splits = {stem: split if split in files else stem for stem, split in splits.items()}
         is_split = len(set(splits.values())) > 1
         parts = [

@@ -84,6 +84,6 @@ def test_images_in_memory_are_evaluated_and_reported(tmp_path):
     dataset = Dataset.from_arrays([IMAGE, IMAGE + 1], [[BOX], [BOX]], "cat")
     results = write(tmp_path / "cat.txt", "0 0.9 11 21 50 60\n1 0.5 61 1 90 30\n")
     evaluation = evaluate(None, dataset, results=results, rule="all-point")
-    assert evaluation["cat"].ap == pytest.approx(0.5)
+    assert evaluation.map == pytest.approx(0.5)
     evaluation.save_report(tmp_path / "report")
     assert "arrays in memory" in (tmp_path / "report" / "index.html").read_text("utf-8")

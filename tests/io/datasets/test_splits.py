@@ -141,9 +141,9 @@ def test_batches_in_different_formats_are_not_mixed(tmp_path):
 
 
 def test_a_numbered_file_continues_its_split(tmp_path):
-    for stem, name in (("train", "a"), ("train2", "b"), ("val", "c")):
+    for stem, name in (("train", "a"), ("train2", "b"), ("train_3", "c"), ("val", "d")):
         write_coco(tmp_path, {name: SCENE["b"]}, f"instances_{stem}.json")
-    assert paths(as_dataset(tmp_path, "train")) == ["a.jpg", "b.jpg"]
+    assert paths(as_dataset(tmp_path, "train")) == ["a.jpg", "b.jpg", "c.jpg"]
 
 
 def test_spare_and_orphaned_label_files_are_counted(tmp_path, caplog):

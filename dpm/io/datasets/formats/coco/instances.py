@@ -58,7 +58,10 @@ def _split_name(path: Path) -> str:
 
 
 def _read(
-    find_image: Callable[[str, list[Path]], Path], needs_keypoints: bool, path: Path, findings: Findings
+    find_image: Callable[[str, list[Path]], Path],
+    needs_keypoints: bool,
+    path: Path,
+    findings: Findings,
 ) -> Iterator[Annotation]:
     with findings.reading(path):
         document = parse_json(path)
