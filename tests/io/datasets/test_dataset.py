@@ -85,5 +85,5 @@ def test_images_in_memory_are_evaluated_and_reported(tmp_path):
     results = write(tmp_path / "cat.txt", "0 0.9 11 21 50 60\n1 0.5 61 1 90 30\n")
     evaluation = evaluate(None, dataset, results=results, rule="all-point")
     assert evaluation.map == pytest.approx(0.5)
-    evaluation.save_report(tmp_path / "report")
-    assert "arrays in memory" in (tmp_path / "report" / "index.html").read_text("utf-8")
+    evaluation.save_report(tmp_path / "report.html")
+    assert "arrays in memory" in (tmp_path / "report.html").read_text("utf-8")
