@@ -105,6 +105,7 @@ def test_yolo_keeps_the_numbers_of_a_labelimg_folder():
     label("photos", "yolo", cat(2))
     assert trained_on("photos") == {"1": [("dog", [32, 24, 96, 72])], "2": [("cat", BOX)]}
     assert Path("photos/classes.txt").read_text() == "fox\ndog\ncat\n"
+    assert not Path("photos/data.yaml").exists()
 
 
 def test_labels_join_a_set_in_vocs_own_folders():
@@ -124,6 +125,18 @@ def test_a_coco_file_of_the_users_is_still_read():
     Path("photos/annotations/instances_default.json").rename("photos/mine.json")
     label("photos", "coco", cat(1), cat(2))
     assert trained_on("photos") == {"1": [("dog", BOX)], "2": [("cat", BOX)]}
+
+
+def test_new_coco_labels_join_the_training_split():
+    for number, split in [(1, "val2017"), (2, "train2017")]:
+        label(split, "coco", cat(number))
+        correct(split, str(number))
+        shutil.copytree(split, "set", dirs_exist_ok=True)
+        Path("set/annotations/instances_default.json").rename(
+            f"set/annotations/instances_{split}.json"
+        )
+    label("set", None, cat(1), cat(2), cat(3))
+    assert trained_on("set") == {"2": [("dog", BOX)], "3": [("cat", BOX)]}
 
 
 @every_format

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Sequence
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -97,11 +97,13 @@ class CocoLabels(LabelFormat):
 
 
 def _free_file(folder: Folder, prefix: str) -> Path:
-    sources = {each.source.name for group in folder.existing.labels.values() for each in group}
-    if sources and not any(name.startswith(prefix) for name in sources):
-        prefix = ""  # Readers would prefer a file with the prefix to the user's own.
-    names = (f"{prefix}default{number if number > 1 else ''}.json" for number in count(1))
-    return next(filter(_LABELS.may_replace, (folder.path / "annotations" / n for n in names)))
+    """Choose the training split's file X.json, or else X2.json, which continues that split."""
+    usual = folder.path / "annotations" / f"{prefix}default.json"
+    files = sorted({each.source for each in folder.existing.training})
+    first = min(files, key=lambda file: len(file.name), default=usual)
+    stem = f"{first.stem}_" if first.stem[-1].isdigit() else first.stem
+    later = (first.with_stem(f"{stem}{number}") for number in count(2))
+    return next(filter(_LABELS.may_replace, chain([first], later)))
 
 
 def _geometry(detection: Detection, width: int, height: int) -> dict[str, Any]:

@@ -34,10 +34,10 @@ class YoloLabels(FilePerPicture):
             existing.findings.class_names, {top, *(f.parent for f in files)}
         )
         new = [name for name in map(printable, classes) if name not in self._names]
-        # A data set that the user has described keeps that description.
+        # A data set of the user's keeps its own description, or its lack of one.
         foreign = [*top.glob("*.y*ml"), *top.glob("*.data")] if existing.format else []
         foreign = [file for file in foreign if not _DESCRIPTION.may_replace(file)]
-        self._describes = not foreign
+        self._describes = not foreign and (not existing.format or (top / _SETTINGS).exists())
         if foreign and new:
             raise DpmError(f"{foreign[0]}: has no class {new[0]!r}; add it at the end of the names")
         if self._describes:
@@ -69,7 +69,8 @@ class YoloLabels(FilePerPicture):
                     top / _PICTURES, _lines(f"./{p.relative_to(top).as_posix()}" for p in pictures)
                 )
                 _write(top / _DARKNET, _darknet(len(self._names)))
-                folders.add(top)
+        if (top / _CLASSES).exists() or (self._describes and (top / _DARKNET).exists()):
+            folders.add(top)
         for folder in folders:
             if _listed_names(folder) != self._names:
                 _write(folder / _CLASSES, names)
