@@ -15,16 +15,16 @@ from dpm.structures.detections import Detections
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """One class's share of the rescoring of a set of K classes."""
+    """The weights that rescore one class's detections, in a set of K classes."""
 
     labels: tuple[str, ...]
     codebook: Codebook
     scene: np.ndarray
-    """(codebook.length + 1,): a linear classifier that tells from a whole image if it has one."""
+    """(codebook.length + 1,): a linear classifier of whether an image shows this class."""
     cooccurrence: np.ndarray
-    """(K,): the weights that tell the same from the best confidence of each other class."""
+    """(K,): the co-occurrence weights of each other class's best confidence."""
     weights: np.ndarray
-    """(FEATURE_COUNT,): from a detection's context features to the log-odds that it is right."""
+    """(FEATURE_COUNT,): the weights that turn context features into log-odds."""
 
     @property
     def set_identity(self) -> bytes:
@@ -53,6 +53,7 @@ class Context:
         extractor: Extractor,
         members: Mapping[str, "Context"],
     ) -> np.ndarray:
+        """Give the new confidence of each detection. `members` holds each class's context."""
         scene = describe_scene(image, extractor, self.codebook)
         confidence = found.confidence.copy()
         for label, features in context_features(found, members, scene).items():

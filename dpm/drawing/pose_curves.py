@@ -1,4 +1,4 @@
-"""PCK and strict PCP against their tolerance."""
+"""Plotting PCK and strict PCP against their tolerance."""
 
 from pathlib import Path
 
@@ -13,6 +13,7 @@ _PANELS = (("PCK", "of the object's longer side"), ("strict PCP", "of the limb's
 
 
 def save_pose_curves(evaluation: PoseEvaluation, path: Path, force: bool = False) -> None:
+    """Save one panel for each measure, with a curve for each way of naming left and right."""
     figure = Figure((9, 4.2), DOTS_PER_INCH, layout="constrained")
     figure.suptitle(printable(evaluation.dataset.subject), parse_math=False)
     for at, (axes, (title, unit)) in enumerate(zip(figure.subplots(1, 2), _PANELS, strict=True)):

@@ -1,4 +1,4 @@
-"""Keypoints, by pictorial structures over a tree: find them, learn them and evaluate them."""
+"""Pose estimation with a tree of parts: detect keypoints, train models and evaluate them."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""The `PoseDetector`: images in, objects and their keypoints out."""
+"""The `PoseDetector`, which finds objects and their keypoints in images and videos."""
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
@@ -14,32 +14,56 @@ from dpm.model.star import PART_SIZE
 from dpm.pose.inference.linking import linked
 from dpm.pose.inference.refinement import refined
 from dpm.pose.inference.search import PoseSearch
-from dpm.pose.inference.selection import CHOICES, Choices, choices
+from dpm.pose.inference.voting import CANDIDATES, Candidates, vote
 from dpm.pose.model import FULL_RECALL_THRESHOLD, PoseSource, load_model
+from dpm.runtime.keywords import forgiving
 from dpm.structures.boxes import around, clipped
 from dpm.structures.detections import Detections
 
 
 class PoseDetector(BaseDetector):
-    """Finds objects and their `keypoints`.
+    """Finds objects and their keypoints.
 
-    `model` is a `PoseModel`, a bundled one's name or a file. The other parameters are those of
-    `dpm.Detector`.
+    It has the methods `detect`, `detect_each`, `detect_frames` and `detect_alone` of
+    `dpm.Detector`. Their results also hold `keypoints`, of shape (objects, K, 3): x and y in
+    pixels, and a score from 0 to 1.
+
+    Parameters
+    ----------
+    model : PoseModel, str or path
+        The name "body" for the bundled model, or a `.npz` file that `dpm pose train` wrote.
+    jobs : int, optional
+        The number of threads. By default there is one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler, on whose workers `detect_each` then runs.
+    overlap : float, optional
+        A pose is dropped when a better one covers more than this share of it.
+    min_size, max_size : float, optional
+        The sizes of object to search for, as the square root of the box's area in pixels.
+
+    Examples
+    --------
+    >>> import dpm, skimage.data
+    >>> detector = dpm.pose.PoseDetector("body", min_size=150)
+    >>> found = detector.detect(skimage.data.camera(), min_confidence=0.01)
+    >>> found.keypoints.shape[1:], found.skeleton.names[-1]
+    ((14, 3), 'head_top')
     """
 
     full_recall_threshold = FULL_RECALL_THRESHOLD
 
+    @forgiving
     def __init__(
         self,
         model: PoseSource = "body",
-        threads: int | None = None,
+        jobs: int | None = None,
         *,
         scheduler: str | None = None,
         overlap: float | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
     ) -> None:
-        super().__init__(threads, scheduler, overlap)
+        super().__init__(jobs, scheduler, overlap)
         self.model = load_model(model)
         self.models = (self.model,)
         self._search = PoseSearch(self.model, SizeRange(min_size, max_size))
@@ -53,8 +77,8 @@ class PoseDetector(BaseDetector):
             for found, keypoints in linked(searched):
                 yield self._with_keypoints(found, keypoints)
 
-    def _search_frame(self, request: Request, frame: ImageLike) -> tuple[Detections, list[Choices]]:
-        return self._objects(as_rgb(frame), 1, request, CHOICES)
+    def _search_frame(self, request: Request, frame: ImageLike) -> tuple[Detections, list]:
+        return self._objects(as_rgb(frame), 1, request, CANDIDATES)
 
     def _detect(self, pixels: np.ndarray, threads: int, request: Request) -> Detections:
         found, objects = self._objects(pixels, threads, request, 1)
@@ -62,33 +86,29 @@ class PoseDetector(BaseDetector):
 
     def _objects(
         self, pixels: np.ndarray, threads: int, request: Request, count: int
-    ) -> tuple[Detections, list[Choices]]:
-        """The detections, still without keypoints, and `count` choices for each of those."""
+    ) -> tuple[Detections, list[Candidates]]:
+        """Give the detections, still without keypoints, and `count` candidates for each point."""
         model, size = self.model, (pixels.shape[1], pixels.shape[0])
-        threshold = self._least_score(model, request)
-        poses, variants = self._search.find(pixels, threshold, threads)
-        rows = poses.leaders(size, model.overlap if self._overlap is None else self._overlap)
-        best = poses.take(
-            rows[model.confidence(poses.score[rows]) >= request.least_confidence(model)]
-        )
+        poses, variants = self._search.find(pixels, self._least_score(model, request), threads)
+        rows = poses.unsuppressed(size, model.overlap if self._overlap is None else self._overlap)
+        shown = model.confidence(poses.score[rows]) >= request.least_confidence(model)
+        best = poses.take(rows[shown])
         objects = [
-            choices(best.take(at), variants, model.parts.keypoints, count)
+            vote(best.take(at), variants, model.parts.keypoints, count)
             for at in range(len(best.score))
         ]
         if model.refiner:
-            for each in objects:
-                each.points[:, 0, :2] = refined(
-                    model.refiner, model.extractor, pixels, each.points[:, 0, :2]
-                )
+            for points in (each.points[:, 0, :2] for each in objects):
+                points[:] = refined(model.refiner, model.extractor, pixels, points)
         reach = best.cell_size[:, None, None] * PART_SIZE / 2
         parts = np.concatenate([best.points - reach, best.points + reach], axis=2)
         score, label = best.score.astype(np.float64), np.full(len(objects), model.label)
         boxes, component = around(best.points), np.zeros(len(objects), int)
-        return Detections(
-            boxes, score, model.confidence(score), label, component, parts, size
-        ), objects
+        found = Detections(boxes, score, model.confidence(score), label, component, parts, size)
+        return found, objects
 
     def _with_keypoints(self, found: Detections, each: list[np.ndarray]) -> Detections:
+        """Add each object's (K, 3) keypoints, and make its box the smallest around them."""
         skeleton = self.model.skeleton
         keypoints = np.reshape(each, (len(found), len(skeleton.names), 3))
         boxes = clipped(around(keypoints[..., :2]), *found.image_size)

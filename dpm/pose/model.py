@@ -18,15 +18,15 @@ POSE_CELL = 4
 FULL_RECALL_THRESHOLD = -2.0
 MAX_PARTS, MAX_TYPES, MAX_ANCHOR = 256, 32, 32
 PATCH_CELLS = 4
-"""The side of the patch from which a point's correction is read."""
+"""The side, in cells, of the patch from which refinement predicts a keypoint's correction."""
 
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    """P parts of T types. A part comes after its parent, so the root is the first."""
+    """A tree of P parts with T types (appearances) each. A part comes after its parent."""
 
     parents: np.ndarray
-    """(P,) int. The root's is -1."""
+    """(P,) int: each part's parent, or -1 for the root, which is the first part."""
     filters: np.ndarray
     """(P, T, PART_SIZE, PART_SIZE, channels) float32. A part's point is its filter's centre."""
     anchors: np.ndarray
@@ -34,13 +34,16 @@ class Parts:
     springs: np.ndarray
     """(P, T, 4) float32: the costs of dx², dx, dy², dy, where d is anchor minus placement."""
     pairs: np.ndarray
-    """(P, T, T) float32: the score of a part's type with its parent's. The root's is [0, t, 0]."""
+    """(P, T, T) float32: the score of a part's type together with its parent's type.
+
+    The root has no parent, and [0, t, 0] is the bias of its type t.
+    """
     keypoints: np.ndarray
-    """(K,) int: the part that stands for each keypoint. The others lie between those."""
+    """(K,) int: the part that stands for each keypoint. Other parts lie between keypoints."""
     extractor: Extractor = HOG_WITH_COLOUR
 
     def __post_init__(self) -> None:
-        # Kernels trust these shapes, so no parts exist without them.
+        # The kernels do not check bounds, so the shapes are checked here.
         (parts, types), channels = self.filters.shape[:2], self.extractor.channels
         require(0 < parts <= MAX_PARTS and 0 < types <= MAX_TYPES, "number of parts or types")
         conform(
@@ -61,16 +64,16 @@ class Parts:
 
 @dataclass(frozen=True, eq=False)
 class Refiner:
-    """S stages that each move K keypoints by what the picture shows around them."""
+    """A cascade of S linear regressions that move K keypoints to more exact positions."""
 
     shape: np.ndarray
-    """(K, 2) float64: the mean shape, centred, in the pixels of a model's own scale."""
+    """(K, 2) float64: the mean shape, centred, in pixels at the model's own scale."""
     zoom: np.ndarray
-    """(S,) float64: how much larger than that each stage sees the object."""
+    """(S,) float64: the factor by which each stage enlarges the object from that scale."""
     local: np.ndarray
-    """(S, K, patch length + 1, 2) float32: from a point's patch, and a 1, to where it lies."""
+    """(S, K, patch length + 1, 2) float32: the weights that predict a point from its patch."""
     joint: np.ndarray
-    """(S, 4K + 1, 2K) float32: from those moves, the shape and a 1, to the moves made."""
+    """(S, 4K + 1, 2K) float32: the weights that predict all moves from `joint_features`."""
 
     def __post_init__(self) -> None:
         stages, points, length, _ = self.local.shape
@@ -87,19 +90,41 @@ class Refiner:
 
 @dataclass(frozen=True, eq=False)
 class PoseModel(BaseModel):
-    """A keypoint detector for one class."""
+    """A keypoint model for one class, as `dpm.pose.train` and `dpm.pose.load_model` return it.
+
+    Attributes
+    ----------
+    label : str
+        The name of the class.
+    skeleton : Skeleton
+        The `names` of the K keypoints, and the `edges` that are drawn between them.
+    parts : Parts
+        The filters and springs of the tree.
+    size : float
+        The square root of a typical object's area, in cells.
+    smallest : float
+        The same measure in pixels, for the smallest objects that are searched for by default.
+    observer_centric : bool
+        Whether left and right are always those of a person who faces the camera.
+    refiner : Refiner or None
+        The second pass, which places the keypoints more exactly.
+    min_confidence : float
+        The confidence that a pose needs in order to be shown by default.
+
+    Examples
+    --------
+    >>> import dpm
+    >>> dpm.pose.load_model("body").skeleton.names[:3]
+    ('right_ankle', 'right_knee', 'right_hip')
+    """
 
     SETTINGS = (*BaseModel.SETTINGS, "size", "smallest", "observer_centric")
 
     skeleton: Skeleton
-    """Its edges are the lines that are drawn."""
     parts: Parts
     size: float
-    """The square root of a typical object's area, in cells."""
     smallest: float
-    """The same in pixels, for the smallest objects that are searched for by default."""
     observer_centric: bool = False
-    """Whether left and right are always those of a person who faces the camera."""
     refiner: Refiner | None = None
 
     def __post_init__(self) -> None:
@@ -116,6 +141,7 @@ class PoseModel(BaseModel):
 
     @property
     def extractor(self) -> Extractor:
+        """The features that the filters read."""
         return self.parts.extractor
 
     def _contents(self) -> Contents:
@@ -133,11 +159,28 @@ PoseSource = PoseModel | str | PathLike[str]
 
 
 def load_model(source: PoseSource) -> PoseModel:
-    """Load a bundled pose model by name, or a file that `dpm pose train` wrote."""
+    """Load a model that finds keypoints.
+
+    Parameters
+    ----------
+    source : str, path or PoseModel
+        The name "body" for the bundled model, or a `.npz` file that `dpm pose train` wrote.
+
+    Returns
+    -------
+    PoseModel
+
+    Examples
+    --------
+    >>> import dpm
+    >>> dpm.pose.load_model("body")
+    <PoseModel 'person', 14 keypoints>
+    """
     return load_one(source, PoseModel)
 
 
 def read_pose_model(archive: Archive) -> PoseModel:
+    """Build the model from an open file. The loader calls this for files with keypoints."""
     header = archive.header
     edges = tuple((int(a), int(b)) for a, b in header["edges"])
     return PoseModel(

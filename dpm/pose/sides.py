@@ -1,4 +1,4 @@
-"""Left and right: which keypoints swap in a mirror, and on a person who faces away."""
+"""Which keypoints swap left and right in a mirror image, and on a person who faces away."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _ASYMMETRY = 0.1
 
 
 def partners_by_name(skeleton: Skeleton) -> np.ndarray | None:
-    """The keypoint that each becomes in a mirror. None unless the names pair up sides."""
+    """Give each keypoint's mirror partner, or None if the names do not pair left with right."""
     keys = skeleton.keys
     wanted = [(_OTHER.get(side, ""), kind) for side, kind in keys]
     if wanted == keys or len(set(keys)) < len(keys) or set(wanted) != set(keys):
@@ -19,7 +19,7 @@ def partners_by_name(skeleton: Skeleton) -> np.ndarray | None:
 
 
 def partners_by_shape(shape: np.ndarray) -> np.ndarray | None:
-    """The same from a centred (K, 2) mean shape. None unless that is symmetric."""
+    """Give the partners from a centred (K, 2) mean shape, or None if it is not symmetric."""
     from scipy.optimize import linear_sum_assignment
 
     misses = np.square(shape[:, None] * (-1, 1) - shape).sum(axis=2)
@@ -29,14 +29,14 @@ def partners_by_shape(shape: np.ndarray) -> np.ndarray | None:
 
 
 def torso(skeleton: Skeleton) -> list[int] | None:
-    """The left and right shoulder and the left and right hip, if it has them."""
+    """Give the indices of the left and right shoulder and hip, or None if any is missing."""
     found = [skeleton.find(side, kind) for kind in ("shoulder", "hip") for side in "lr"]
     corners = [each for each in found if each is not None]
     return corners if len(corners) == 4 and partners_by_name(skeleton) is not None else None
 
 
 def observer_centric(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
-    """(n, K, 2) bodies, with left and right swapped on those that face away."""
+    """Swap left and right on those of the (n, K, 2) bodies that face away from the camera."""
     left_shoulder, right_shoulder, left_hip, right_hip = points[:, torso(skeleton)].swapaxes(0, 1)
     down = left_hip + right_hip - left_shoulder - right_shoulder
     leftwards = left_shoulder + left_hip - right_shoulder - right_hip

@@ -1,4 +1,4 @@
-"""From detections to their pixels: the placed masks, refined by the picture's colours and edges."""
+"""Segmenting a detection: its shape prior is refined by the image's colours and edges."""
 
 import math
 from collections.abc import Callable
@@ -10,13 +10,14 @@ from dpm.model.base import logistic
 from dpm.structures.boxes import clipped
 from dpm.structures.masks import Cutout
 
-# Whatever its size, an object is worked on in about this many pixels.
+# An object is shrunk to about this many pixels.
 _PIXELS = 80 * 80
+# The colour histograms have this many bins for each of red, green and blue.
 _SHADES = 10
 _ROUNDS, _SWEEPS = 2, 10
-# These were chosen on VOC2007's validation segmentations: the weight of colour beside the placed
-# masks, the tie between neighbours of one colour, and a lean towards the object.
-_COLOUR_WEIGHT, _STIFFNESS, _BIAS = 1.3, 8.0, 0.4
+# These were chosen on VOC2007's validation segmentations: the weight of colour against the prior,
+# the pairwise weight of neighbours that have one colour, and a bias towards the object.
+_COLOUR_WEIGHT, _SMOOTHNESS, _BIAS = 1.3, 8.0, 0.4
 
 
 def cut_out(picture: Image.Image, region: np.ndarray, prior: Callable) -> Cutout:
@@ -36,7 +37,7 @@ def cut_out(picture: Image.Image, region: np.ndarray, prior: Callable) -> Cutout
 
 
 def refine(prior: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """New log-odds for a small picture, in the manner of GrabCut (Rother et al., 2004).
+    """Refine a small picture's log-odds, in the manner of GrabCut (Rother et al., 2004).
 
     The object's colours and its surroundings' are learned from the odds so far. Their evidence
     then spreads between neighbours, but hardly across edges.
@@ -45,29 +46,27 @@ def refine(prior: np.ndarray, colours: np.ndarray) -> np.ndarray:
 
     shades = colours.astype(np.int32) * _SHADES // 256
     bins = shades @ (_SHADES**2, _SHADES, 1)
-    ties = _ties(colours.astype(np.float32))
+    pairwise = _pairwise_weights(colours.astype(np.float32))
     odds = prior
     for _ in range(_ROUNDS):
         chance = logistic(odds).ravel()
         counts = np.array([np.bincount(bins.ravel(), w, _SHADES**3) for w in (chance, 1 - chance)])
-        counts = (
-            gaussian_filter(counts.reshape(2, *[_SHADES] * 3), (0, 0.5, 0.5, 0.5)).reshape(2, -1)
-            + 0.5
-        )
+        blurred = gaussian_filter(counts.reshape(2, *[_SHADES] * 3), (0, 0.5, 0.5, 0.5))
+        counts = blurred.reshape(2, -1) + 0.5
         inside, outside = np.log(counts / counts.sum(axis=1, keepdims=True), dtype=np.float32)
-        odds = _smoothed(prior + _COLOUR_WEIGHT * (inside - outside)[bins], *ties)
+        odds = _smoothed(prior + _COLOUR_WEIGHT * (inside - outside)[bins], *pairwise)
     return odds + _BIAS
 
 
-def _ties(colours: np.ndarray) -> list[np.ndarray]:
-    """How strongly each pixel is tied to the one below it, and to the one on its right."""
+def _pairwise_weights(colours: np.ndarray) -> list[np.ndarray]:
+    """Weigh each pixel's link to the one below it and to the one on its right, by likeness."""
     steps = [np.square(np.diff(colours, axis=axis)).sum(axis=2) for axis in (0, 1)]
     usual = sum(step.sum() for step in steps) / (2 * colours[..., 0].size) + 1
-    return [_STIFFNESS * np.exp(-step / usual) for step in steps]
+    return [_SMOOTHNESS * np.exp(-step / usual) for step in steps]
 
 
 def _smoothed(evidence: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    """Each pixel becomes, again and again, the mean of its evidence and its tied neighbours."""
+    """Repeatedly set each pixel to the weighted mean of its own evidence and its neighbours."""
 
     def from_neighbours(values: np.ndarray) -> np.ndarray:
         sums = np.zeros_like(values)

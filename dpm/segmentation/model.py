@@ -1,4 +1,4 @@
-"""What a model knows of which pixels are its object."""
+"""A model's shape prior: the masks that its roots and parts carry."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +21,11 @@ MARGIN = 0.12
 
 @dataclass(frozen=True, eq=False)
 class Masks:
-    """Log-odds at the knots of small grids, for C components of P parts. They add up."""
+    """The masks of C components with P parts each.
+
+    A mask is a small grid of knots, which holds the log-odds that a pixel is on the object. The
+    log-odds of the root and of the parts add up.
+    """
 
     roots: np.ndarray
     """(C, ROOT_KNOTS, ROOT_KNOTS) float32, stretched over a detection's box and its MARGIN."""
@@ -44,6 +48,7 @@ class Masks:
         return self.parts.shape[:2] == (len(model.components), model.part_count)
 
     def cut_out(self, picture: Image.Image, detection: Detection) -> Cutout:
+        """Find the pixels of one detection."""
         box, parts = np.array(detection.box), np.reshape(detection.parts, (-1, 4))
         prior = partial(self.log_odds, detection.component, box, parts)
         return cut_out(picture, with_margin(box), prior)
@@ -51,7 +56,7 @@ class Masks:
     def log_odds(
         self, component: int, box: np.ndarray, parts: np.ndarray, x: np.ndarray, y: np.ndarray
     ) -> np.ndarray:
-        """(len(y), len(x)): that the points of a grid are on the object with this box and parts."""
+        """Give the prior, as (len(y), len(x)), of an object with this box and these parts."""
         down, across = knot_weights(with_margin(box)[None], x, y, ROOT_KNOTS)
         total = down[0] @ self.roots[component] @ across[0].T
         down, across = knot_weights(parts, x, y, PART_KNOTS)
@@ -63,13 +68,14 @@ def read_masks(archive: Archive) -> Masks:
 
 
 def with_margin(box: np.ndarray) -> np.ndarray:
+    """Enlarge a box by MARGIN on each side."""
     return box + MARGIN * (box - box[[2, 3, 0, 1]])
 
 
 def knot_weights(
     boxes: np.ndarray, x: np.ndarray, y: np.ndarray, knots: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For n boxes, each knot's weight at each y and at each x: (n, len(y) or len(x), knots).
+    """Give the knots' interpolation weights in n boxes, as (n, len(y), knots) and likewise for x.
 
     The outer knots lie on a box's sides. Between knots a mask is linear, and beyond them it fades.
     """

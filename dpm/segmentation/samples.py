@@ -1,4 +1,4 @@
-"""Placing a model on segmented objects, to see which pixels its filters cover."""
+"""Making the masks' training examples, by placing a model on segmented objects."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,7 +8,6 @@ import numpy as np
 from dpm.detection.exact.search import ExactSearch
 from dpm.detection.matches import Matches
 from dpm.detection.postprocessing import predict_boxes
-from dpm.errors import DpmError
 from dpm.io.datasets.dataset import Sample
 from dpm.model.star import Model
 from dpm.segmentation.model import with_margin
@@ -17,37 +16,38 @@ from dpm.structures.masks import Cutout
 from dpm.training.images import prepare_image
 
 GRID = 20
-"""A lesson samples this many pixels each way."""
+"""An example samples a grid of this many points on each side."""
 _LEAST_SCORE = -1.4
 _LEAST_OVERLAP = 0.55
-# Each object teaches through its best few windows, of whichever components.
+# Each object gives an example for each of its best few windows.
 _WINDOWS = 4
 
 
-class Lesson(NamedTuple):
-    """One window on a segmented object."""
+class MaskExample(NamedTuple):
+    """One detection on a segmented object, and which points of a grid over it are the object."""
 
     component: int
     box: np.ndarray
     parts: np.ndarray
+    """(P, 4): the parts' boxes, in pixels like `box`."""
     x: np.ndarray
     y: np.ndarray
+    """(GRID,) each: the grid's coordinates, in pixels."""
     on_object: np.ndarray
-    """(len(y), len(x)) bool."""
+    """(GRID, GRID) bool: whether each point is on the object."""
     known: np.ndarray
-    """Likewise."""
+    """(GRID, GRID) bool: whether each point is labelled at all."""
 
 
-def lessons_in(model: Model, search: ExactSearch, sample: Sample) -> list[Lesson] | DpmError:
-    """From an image, and from its mirror image unless the model was trained without those."""
-    try:
-        image, (cutouts, void) = prepare_image([model.label], sample), sample.read_masks()
-    except DpmError as error:
-        return error
-    pixels, lessons = image.read(), []
+def mask_examples(
+    model: Model, label: str, search: ExactSearch, sample: Sample
+) -> list[MaskExample]:
+    """Give the examples in an image, and in its mirror image if the model was trained on those."""
+    image, (cutouts, void) = prepare_image([label], sample), sample.read_masks()
+    pixels, examples = image.read(), []
     height, width, _ = pixels.shape
     outlined = {at: c for at, c in enumerate(cutouts) if c and c.area}
-    rows = [at for at in outlined if sample.labels[at] == model.label]
+    rows = [at for at in outlined if sample.labels[at] == label]
     boxes, steps = sample.boxes[rows] / image.shrink, (np.arange(GRID) + 0.5) / GRID
     sides = [(pixels, boxes, False), (pixels[:, ::-1], mirrored(boxes, width), True)]
     mirror = model.training.get("settings", {}).get("mirror", True)
@@ -57,21 +57,18 @@ def lessons_in(model: Model, search: ExactSearch, sample: Sample) -> list[Lesson
             x1, y1, x2, y2 = clipped(with_margin(box), width, height)
             x, y = x1 + steps * (x2 - x1), y1 + steps * (y2 - y1)
             place = y * image.shrink, (width - x if flipped else x) * image.shrink
-            known = (
-                np.ones((GRID, GRID), bool) if void is None else ~_at(Cutout(0, 0, void), *place)
-            )
-            lessons.append(
-                Lesson(component, box, parts, x, y, _at(outlined[rows[at]], *place), known)
-            )
-    return lessons
+            on_object = _at(outlined[rows[at]], *place)
+            known = np.ones_like(on_object) if void is None else ~_at(Cutout(0, 0, void), *place)
+            examples.append(MaskExample(component, box, parts, x, y, on_object, known))
+    return examples
 
 
 def _best_on(
     objects: np.ndarray, model: Model, matches: Matches, size: tuple[int, int]
 ) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
-    """The best windows on each object, one to a component and scale.
+    """Yield the best windows on each object, at most one for each component and scale.
 
-    Yields the object's index, and the window's component, predicted box and parts.
+    Each is the object's index, and the window's component, predicted box and parts.
     """
     windows = clipped(matches.windows(model), *size)
     for at, labelled in enumerate(objects):
@@ -86,7 +83,7 @@ def _best_on(
 
 
 def _at(cutout: Cutout, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """(len(y), len(x)): whether a mask has these points."""
+    """Say for each point of a grid, as (len(y), len(x)), whether it is on the mask."""
     rows, columns = y.astype(int) - cutout.top, x.astype(int) - cutout.left
     height, width = cutout.pixels.shape
     inside = np.outer((rows >= 0) & (rows < height), (columns >= 0) & (columns < width))

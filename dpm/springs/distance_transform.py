@@ -8,23 +8,24 @@ from dpm.kernels.envelope import lower_envelope, soften
 
 
 def distance_transform(cost: ArrayLike, weight: ArrayLike = 1.0) -> tuple[np.ndarray, np.ndarray]:
-    """At each q, the minimum over all p of cost[p] + weight · |q - p|², and that p.
+    """Find, for each position q, the minimum over all p of cost[p] + weight · |q - p|².
 
-    It takes time linear in the size of `cost`, by the lower envelope of parabolas.
+    It takes time linear in the size of `cost` (Felzenszwalb and Huttenlocher, 2012).
 
     Parameters
     ----------
-    cost : (N,) or (M, N)
-        Infinity rules a place out.
-    weight : a number, or one for each axis
-        Finite, and not negative.
+    cost : array_like, (N,) or (M, N)
+        The cost of each position. Infinity rules a position out, and NaN is refused.
+    weight : float, or one for each axis
+        The cost of a squared distance of one grid step. It must be finite and not negative.
 
     Returns
     -------
-    values : float64, shaped like `cost`
-    where : int64, (N,) or (2, M, N)
-        The rows and then the columns, so that `cost[tuple(where)]` picks the chosen costs in two
-        dimensions. Where no cost is finite, p is q.
+    values : ndarray of float64, shaped like `cost`
+        The minimum at each q.
+    where : ndarray of int64, (N,) or (2, M, N)
+        The best p for each q. With two axes it holds the rows and then the columns, so that
+        `cost[tuple(where)]` picks the chosen costs. Where no cost is finite, p is q.
 
     Examples
     --------
@@ -46,6 +47,7 @@ def distance_transform(cost: ArrayLike, weight: ArrayLike = 1.0) -> tuple[np.nda
 
 
 def checked_weights(weight: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    """Broadcast the weights to `shape`, and raise unless they are finite and not negative."""
     try:
         weights = np.broadcast_to(np.asarray(weight, np.float64), shape)
     except ValueError:
@@ -58,7 +60,7 @@ def checked_weights(weight: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
 def spread(
     costs: np.ndarray, weights: np.ndarray, shifts: np.ndarray, soft: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The transform, unchecked, with the springs at rest where p - q is `shifts`.
+    """Compute the transform without checks. The springs are at rest where p - q is `shifts`.
 
     With `soft`, the values are those of sum-product: a log-sum-exp in place of the minimum.
     """

@@ -11,7 +11,7 @@ from dpm.springs.distance_transform import checked_weights, spread
 
 
 class SpringTree:
-    """P parts on one grid of one or two axes, each tied to its parent by a spring.
+    """A tree of P parts on a grid of one or two axes, each tied to its parent by a spring.
 
     A configuration gives each part i a place x[i], and scores
 
@@ -22,12 +22,22 @@ class SpringTree:
 
     Parameters
     ----------
-    parents : (P,) int
-        In any order, with -1 for the root.
-    offsets : (P, axes)
-        Where each part rests, from its parent. They need not be whole. The root's is not used.
-    weights : a number, (P,) or (P, axes)
-        The springs' stiffness: finite, and not negative.
+    parents : sequence of int, (P,)
+        The index of each part's parent, or -1 for the root. The parts may be in any order.
+    offsets : array_like, (P, axes)
+        Where each part rests relative to its parent, in grid steps, which need not be whole. The
+        root's offset is not used.
+    weights : float, or array_like of (P,) or (P, axes)
+        The stiffness of the springs. It must be finite and not negative.
+
+    Examples
+    --------
+    The second part rests two steps after the first, so it passes over its higher score.
+
+    >>> import dpm
+    >>> tree = dpm.pose.SpringTree([-1, 0], offsets=[[0], [2]], weights=1)
+    >>> tree.best([[5, 0, 0], [3, 0, 2]])[1].tolist()
+    [[0], [2]]
     """
 
     def __init__(self, parents: Sequence[int], offsets: ArrayLike, weights: ArrayLike) -> None:
@@ -47,7 +57,26 @@ class SpringTree:
             raise DpmError(f"the parents {self.parents} are not a tree with one root, marked -1")
 
     def best(self, scores: ArrayLike) -> tuple[float, np.ndarray]:
-        """The highest score of any configuration, and its places, (P, axes) int."""
+        """Find the configuration with the highest score.
+
+        Parameters
+        ----------
+        scores : array_like, (P, *grid)
+            Each part's score at each position.
+
+        Returns
+        -------
+        score : float
+        places : ndarray of int, (P, axes)
+            The position of each part.
+
+        Examples
+        --------
+        >>> import dpm
+        >>> tree = dpm.pose.SpringTree([-1, 0], offsets=[[0], [2]], weights=1)
+        >>> tree.best([[5, 0, 0], [3, 0, 2]])
+        (7.0, array([[0], [2]]))
+        """
         totals, _, choices = self._upward(self._costs(scores), soft=False)
         root, *others = self._order
         places = np.zeros(self.offsets.shape, np.int64)
@@ -57,11 +86,48 @@ class SpringTree:
         return -float(totals[root].min()), places
 
     def max_marginals(self, scores: ArrayLike) -> np.ndarray:
-        """(P, *grid): the highest score of a configuration that has that part at that place."""
+        """Find the best score that can be reached with each part held at each position.
+
+        Parameters
+        ----------
+        scores : array_like, (P, *grid)
+            Each part's score at each position.
+
+        Returns
+        -------
+        ndarray, (P, *grid)
+
+        Examples
+        --------
+        >>> import dpm
+        >>> tree = dpm.pose.SpringTree([-1, 0], offsets=[[0], [2]], weights=1)
+        >>> tree.max_marginals([[5, 0, 0], [3, 0, 2]])[1].tolist()
+        [4.0, 4.0, 7.0]
+        """
         return -self._marginals(self._costs(scores), soft=False)
 
     def posteriors(self, scores: ArrayLike) -> np.ndarray:
-        """(P, *grid): each part's chance at each place. A configuration's goes as exp(score)."""
+        """Give the probability of each part at each position, by the sum-product algorithm.
+
+        A configuration's probability is proportional to exp(score).
+
+        Parameters
+        ----------
+        scores : array_like, (P, *grid)
+            Each part's score at each position.
+
+        Returns
+        -------
+        ndarray, (P, *grid)
+            Each part's map adds up to 1.
+
+        Examples
+        --------
+        >>> import dpm
+        >>> tree = dpm.pose.SpringTree([-1, 0], offsets=[[0], [2]], weights=1)
+        >>> tree.posteriors([[5, 0, 0], [3, 0, 2]])[1].round(2).tolist()
+        [0.05, 0.05, 0.91]
+        """
         costs = self._marginals(self._costs(scores), soft=True)
         grid = tuple(range(1, costs.ndim))
         if np.isinf(least := costs.min(axis=grid, keepdims=True)).any():
@@ -78,7 +144,7 @@ class SpringTree:
         return costs
 
     def _upward(self, costs: np.ndarray, soft: bool) -> tuple[np.ndarray, dict, dict]:
-        """The cost of each part with all below it, and what it tells its parent, and from where."""
+        """Pass messages to the root. Give each subtree's cost, its message and its best places."""
         totals, messages, choices = costs.copy(), {}, {}
         for part in self._order[:0:-1]:
             messages[part], choices[part] = spread(
@@ -88,6 +154,7 @@ class SpringTree:
         return totals, messages, choices
 
     def _marginals(self, costs: np.ndarray, soft: bool) -> np.ndarray:
+        """Pass messages up and then down, and give each part's marginal costs."""
         totals, messages, _ = self._upward(costs, soft)
         above = np.zeros_like(costs)
         for part in self._order:

@@ -12,13 +12,12 @@ from dpm.kernels.scratch import Scratch
 from dpm.pose import sides
 from dpm.pose.evaluation.evaluate import Accuracy
 from dpm.pose.inference.linking import linked
-from dpm.pose.inference.matcher import TreeMatcher, placements_in
-from dpm.pose.inference.selection import Choices
+from dpm.pose.inference.matcher import OWN_SIZE, TreeMatcher, placements_in
+from dpm.pose.inference.voting import Candidates
 from dpm.pose.model import Parts
-from dpm.pose.training import design
-from dpm.pose.training.examples import PoseEncoding
-from dpm.pose.training.mining import LEVEL
-from dpm.pose.training.views import Picture, View, cut_out
+from dpm.pose.training import layout
+from dpm.pose.training.augmentation import Augmentation, Crop, cut_out
+from dpm.pose.training.encoding import PoseEncoding
 from dpm.structures.skeleton import LSP, Skeleton
 from made_up import random_image
 
@@ -49,8 +48,8 @@ def random_parts(rng, count=4, types=3):
 
 def appearance(matcher, image):
     features = at_own_size(image, HOG, Scratch())
-    rect = placements_in(features.geometry, LEVEL)
-    return features, rect, matcher.appearance(features, LEVEL, rect)
+    rect = placements_in(features.geometry, OWN_SIZE)
+    return features, rect, matcher.appearance(features, OWN_SIZE, rect)
 
 
 @settings(max_examples=6)
@@ -69,10 +68,10 @@ def test_matching_a_tree(rng, count, types, width):
     np.testing.assert_allclose(roots[..., : maps.shape[3]], expected, atol=2e-3)
     kind, y, x = np.unravel_index(roots.argmax(), roots.shape)
     (best,) = matcher.trace(scores, np.array([[x, y, kind]]))
-    variants, regret = matcher.vary(scores, best, 1e9)
+    variants, score_gap = matcher.vary(scores, best, 1e9)
     assert len(variants) > 1 or min(count, types) == 1
     actual = [naive.pose_score(parts, maps, each) for each in variants]
-    np.testing.assert_allclose(actual, expected.max() - regret, atol=2e-3)
+    np.testing.assert_allclose(actual, expected.max() - score_gap, atol=2e-3)
 
 
 def test_a_vector_times_the_weights_is_the_score():
@@ -82,9 +81,9 @@ def test_a_vector_times_the_weights_is_the_score():
     matcher = TreeMatcher(encoding.decode(parts, weights))
     features, rect, scores = appearance(matcher, random_image(rng, 70, 80))
     score, best = matcher.best(scores)
-    variants, regret = matcher.vary(scores, best, 1e9)
+    variants, score_gap = matcher.vary(scores, best, 1e9)
     right, wrong = (
-        encoding.vector(features.cells(LEVEL), np.add(each, (rect.left, rect.top, 0)))
+        encoding.vector(features.cells(OWN_SIZE), np.add(each, (rect.left, rect.top, 0)))
         for each in (best, variants[-1])
     )
 
@@ -100,7 +99,7 @@ def test_a_vector_times_the_weights_is_the_score():
 
     assert product(encoding.example(right, np.ones(4))) == pytest.approx(score, abs=0.01)
     assert product(encoding.contrast(wrong, right, 1, np.ones(4))) == pytest.approx(
-        -regret[-1], abs=0.01
+        -score_gap[-1], abs=0.01
     )
 
 
@@ -109,8 +108,8 @@ def test_a_view_moves_pixels_and_points_alike(rng, cell_size):
     points = np.array([[(130.0, 140), (170, 160)]])
     pixels = np.zeros((300, 320, 3), np.uint8)
     pixels[132:148, 122:138, 0] = pixels[152:168, 162:178, 1] = 255
-    view = View.random(True, rng)
-    seen = view.render(cut_out(Picture(pixels, points, np.empty((0, 4, 2))), cell_size), [1, 0])
+    view = Augmentation.random(True, rng)
+    seen = view.render(cut_out(Crop(pixels, points, np.empty((0, 4, 2))), cell_size), [1, 0])
     for point, colour in zip(seen.points[0], [1, 0] if view.mirrored else [0, 1], strict=True):
         places, weights = (
             np.indices(seen.pixels.shape[:2])[::-1].reshape(2, -1),
@@ -123,10 +122,10 @@ def test_the_tree_follows_the_skeleton_or_else_the_points():
     rng = np.random.default_rng(0)
     chain = np.cumsum(rng.normal((0, 3), 1, (200, 5, 2)), axis=1)[:, [2, 0, 4, 1, 3]]
     chain[rng.random((200, 5)) < 0.1] = np.nan
-    assert set(map(frozenset, design.spanning_tree(chain, []))) == set(
+    assert set(map(frozenset, layout.spanning_tree(chain, []))) == set(
         map(frozenset, [(1, 3), (3, 0), (0, 4), (4, 2)])
     )
-    with_cycle = design.spanning_tree(chain, [(1, 2), (2, 4), (4, 1)])
+    with_cycle = layout.spanning_tree(chain, [(1, 2), (2, 4), (4, 1)])
     assert len(with_cycle) == 4
     assert sum(set(edge) <= {1, 2, 4} for edge in with_cycle) == 2
 
@@ -134,7 +133,7 @@ def test_the_tree_follows_the_skeleton_or_else_the_points():
 def test_size_does_not_depend_on_which_points_are_labelled():
     bodies = BODY * np.array([1, 2, 3, 1])[:, None, None]
     bodies[3, :6] = np.nan
-    sizes = design.cell_sizes(bodies, LSP.edges)
+    sizes = layout.cell_sizes(bodies, LSP.edges)
     assert sizes / sizes[0] == pytest.approx([1, 2, 3, 1], rel=0.02)
 
 
@@ -183,7 +182,7 @@ def test_linking_ignores_a_flicker_and_follows_a_lasting_change():
         points = np.zeros((14, 2, 3))
         points[..., :2] = BODY[:, None] + (3 * number, 0)
         points[6, int(number != 5 and number < 20), 0] += 30
-        one = Choices(points, np.tile([0, 0.15], (14, 1)), 4.0)
+        one = Candidates(points, np.tile([0, 0.15], (14, 1)), 4.0)
         other = one._replace(points=np.add(points, (500, 0, 0)))
         return number, [one, other][:: 1 if number % 2 else -1]
 

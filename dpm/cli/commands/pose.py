@@ -1,4 +1,4 @@
-"""`dpm pose`, and its three commands."""
+"""The commands `dpm pose detect`, `dpm pose train` and `dpm pose evaluate`."""
 
 from pathlib import Path
 from typing import Any
@@ -54,8 +54,8 @@ def detect(model: str, jobs: int | None, **given: Any) -> None:
     "--class", "label", metavar="NAME", help="The class to train, if several have keypoints."
 )
 @options.split
-@click.option("--types", type=int, help="Appearances of each part." + options.ADAPTS)
-@click.option("--views", type=int, help="Random views to learn from." + options.ADAPTS)
+@click.option("--types", type=int, help="How many appearances a part has." + options.ADAPTS)
+@click.option("--views", type=int, help="How many augmented copies to use." + options.ADAPTS)
 @click.option(
     "--observer-centric",
     is_flag=True,
@@ -75,8 +75,8 @@ def train(
 ) -> None:
     """Train a keypoint detector from labelled points.
 
-    DATASET is COCO keypoints, LSP's joints.mat, or a folder of .pts files. Without --split, its
-    training split is used, or else every image.
+    DATASET is any data set that has keypoints, such as a COCO file or a folder of .pts files.
+    Without --split, its training split is used, or else every image.
     """
     from dpm.cli.model_files import Output
     from dpm.io.datasets.layouts import as_dataset
@@ -86,7 +86,7 @@ def train(
     dataset = as_dataset(path, "train", split, keypoints=True)
     label, _ = dataset.posed_class(label)
     target = Output(output, [label], force, POSE_MODEL)
-    target.save([train(dataset, label, threads=jobs, **settings)])
+    target.save([train(dataset, label, jobs=jobs, **settings)])
 
 
 @pose.command()
@@ -107,8 +107,9 @@ def evaluate(
     jobs: int | None,
     scheduler: str | None,
 ) -> None:
-    """Measure PCK and strict PCP on labelled images.
+    """Measure how exactly a model places labelled keypoints.
 
+    PCK is the share of keypoints that are placed rightly, and strict PCP is the share of limbs.
     Without --split, the test split is used, or else the validation split, or else every image.
     """
     from dpm.cli.evaluation_files import Outputs
@@ -118,4 +119,4 @@ def evaluate(
     dataset = as_dataset(path, "test", split, keypoints=True)
     outputs = Outputs(plot, force=force)
     outputs.check(dataset, [Path(model)])
-    outputs.finish(evaluate(model, dataset, threads=jobs, scheduler=scheduler), as_json)
+    outputs.finish(evaluate(model, dataset, jobs=jobs, scheduler=scheduler), as_json)

@@ -73,7 +73,7 @@ def train(
     if add_masks:
         models = [m for m in load_models(add_masks) if m.label in wanted or not wanted]
         target = Output(output, [model.label for model in models], force)
-        target.save(dpm.add_masks(models, dataset, threads=jobs, scheduler=settings["scheduler"]))
+        target.save(dpm.add_masks(models, dataset, jobs=jobs, scheduler=settings["scheduler"]))
         return
     labels = list(dict.fromkeys(wanted or dataset.classes))
     target = Output(output, labels, force)

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dpm.evaluation.matching import Overlaps, pair_by_overlap
 from dpm.structures.boxes import around, iou, sizes
 from dpm.structures.detections import Detections
 from dpm.structures.skeleton import Skeleton
 
 PCK_TOLERANCE = 0.1
-"""Of the longer side of the box around an object's labelled keypoints."""
+"""A keypoint is right within this share of the longer side of the box around the labelled ones."""
 PCP_TOLERANCE = 0.5
-"""Of a limb's true length, at both of its ends."""
-# So little that a pose with its limbs all wrong is still judged, and not replaced by a luckier one.
+"""A limb is right if both of its ends are within this share of its true length."""
+# A pose and an object can be paired if they have this intersection over union. It is low, so that
+# a pose with wrong limbs is still scored, and is not replaced by a luckier one.
 _SAME_OBJECT = 0.1
 _PAIRED_LIMBS = {
     "upper arm": ("shoulder", "elbow"),
@@ -25,7 +27,7 @@ _PAIRED_LIMBS = {
 }
 
 Limb = tuple[list[int], list[int]]
-"""Each end is the middle of these keypoints."""
+"""The two ends of a limb. Each is the mean of the keypoints that it lists."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,49 +36,43 @@ class Errors:
 
     names: tuple[str, ...]
     values: np.ndarray
-    """(n, len(names))."""
+    """(n, len(names)): the errors, in the unit of `tolerance`."""
     tolerance: float
 
     def share(self, tolerance: float | None = None, name: str | None = None) -> float | None:
-        """How many of those labelled are right, of all or of one name. None if there are none."""
+        """Give the share that is right, of all or of one name, or None if none is labelled."""
         values = self.values[:, [name in (None, each) for each in self.names]]
         labelled = values[~np.isnan(values)]
         right = labelled <= (self.tolerance if tolerance is None else tolerance)
         return float(right.mean()) if len(labelled) else None
 
     def by_name(self) -> dict[str, float | None]:
+        """Give the share that is right for each name."""
         return {name: self.share(name=name) for name in self.names}
 
 
 def pair_up(found: Detections, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each labelled object the row of its detection, or -1, and that one's points, or infinity.
+    """Give each labelled object's detection row and (K, 2) points, or else -1 and infinity.
 
-    The most confident first, each detection takes the free object that it overlaps most.
+    Boxes are compared around only those keypoints that the object has labels for.
     """
     assert found.keypoints is not None
-    labelled = np.isfinite(truth[..., :1])
-    rows, guesses = (
-        np.full(len(truth), -1),
-        np.full((len(truth), *found.keypoints.shape[1:2], 2), np.inf),
-    )
-    boxes = around(truth)
+    points, boxes, labelled = found.keypoints[..., :2], around(truth), np.isfinite(truth[..., :1])
     margin = 0.05 * sizes(boxes).max(axis=1, keepdims=True) * (-1, -1, 1, 1)
-    for row, points in enumerate(found.keypoints[..., :2]):
-        own = around(np.where(labelled, points, np.nan))
-        overlaps = iou(own + margin, boxes + margin) * (rows < 0)
-        if overlaps.max(initial=0) > _SAME_OBJECT:
-            rows[overlaps.argmax()], guesses[overlaps.argmax()] = row, points
-    return rows, guesses
+    overlaps = [iou(around(np.where(labelled, p, np.nan)) + margin, boxes + margin) for p in points]
+    pairs = Overlaps.of_matrix(np.reshape(overlaps, (len(found), len(truth))), _SAME_OBJECT)
+    rows = pair_by_overlap(pairs, len(truth))
+    return rows, np.concatenate([points, np.full((1, *points.shape[1:]), np.inf)])[rows]
 
 
 def keypoint_errors(guesses: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """(n, K), in PCK's unit."""
+    """Give (n, K) distances, as shares of the longer side of each object's box."""
     unit = sizes(around(truth)).max(axis=1, keepdims=True)
     return np.linalg.norm(guesses - truth, axis=2) / np.where(unit > 0, unit, np.nan)
 
 
 def limb_errors(guesses: np.ndarray, truth: np.ndarray, limbs: list[Limb]) -> np.ndarray:
-    """(n, limbs), in PCP's unit."""
+    """Give (n, limbs) distances of the worse end, as shares of each limb's true length."""
     errors = np.empty((len(truth), len(limbs)))
     for column, ends in zip(errors.T, limbs, strict=True):
         ours, theirs = (
@@ -88,7 +84,7 @@ def limb_errors(guesses: np.ndarray, truth: np.ndarray, limbs: list[Limb]) -> np
 
 
 def limbs_of(skeleton: Skeleton) -> list[tuple[str, Limb]]:
-    """Those of a body's ten limbs that it has. For other things, the skeleton's edges."""
+    """List those of a body's ten limbs that the skeleton has, or else the skeleton's edges."""
     neck, hips = [skeleton.find("", "neck")], [skeleton.find(side, "hip") for side in "lr"]
     body = [("head", [skeleton.find("", "headtop")], neck), ("torso", neck, hips)]
     body += [

@@ -10,13 +10,15 @@ import numpy as np
 
 from dpm.errors import DpmError
 from dpm.evaluation.notes import note_training_images
-from dpm.io.datasets.dataset import Dataset
+from dpm.io.datasets.dataset import Dataset, matching_names
+from dpm.io.datasets.layouts import DatasetLike, as_dataset
 from dpm.pose import sides
 from dpm.pose.detector import PoseDetector
 from dpm.pose.evaluation import accuracy
 from dpm.pose.evaluation.accuracy import PCK_TOLERANCE, PCP_TOLERANCE, Errors
-from dpm.pose.labelled import Labelled
+from dpm.pose.labelled import PoseLabels
 from dpm.pose.model import PoseSource
+from dpm.runtime.keywords import forgiving
 from dpm.runtime.progress import with_progress
 from dpm.runtime.terminal import aligned, printable
 from dpm.structures.skeleton import Skeleton
@@ -25,6 +27,8 @@ log = logging.getLogger("dpm")
 
 
 class Accuracy(NamedTuple):
+    """The errors of the keypoints, which give PCK, and of the limbs, which give PCP."""
+
     keypoints: Errors
     limbs: Errors
 
@@ -40,30 +44,54 @@ class Accuracy(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PoseEvaluation:
-    """PCK and strict PCP, as fractions. It prints as a table."""
+    """The result of `dpm.pose.evaluate`. It prints as a table.
+
+    Attributes
+    ----------
+    dataset : Dataset
+    guesses, truth : ndarray, (n, K, 2)
+        The x and y of the keypoints in pixels, as found and as labelled. An object that was not
+        found is at infinity, and an unlabelled point is NaN.
+    conventions : dict
+        The errors under each way of naming left and right. Bodies are scored both as
+        "observer-centric" and as "person-centric", and the model's own way comes first.
+    unreadable : tuple of str
+        The images that could not be read. Their objects count as missed.
+    """
 
     dataset: Dataset
     guesses: np.ndarray
     truth: np.ndarray
-    """Both (n, K, 2), as found and as labelled. An object that was not found is at infinity."""
     conventions: dict[str, Accuracy]
-    """Bodies are judged both observer-centric and person-centric, the model's own way first."""
     unreadable: tuple[str, ...] = ()
 
     @property
     def pck(self) -> float | None:
+        """The share of keypoints that lie within 0.1 of the object's size from their label."""
         return next(iter(self.conventions.values())).keypoints.share()
 
     @property
     def pcp(self) -> float | None:
-        """None for keypoints that no limbs join."""
+        """The share of limbs with both ends within half their length, or None without limbs."""
         return next(iter(self.conventions.values())).limbs.share()
 
     @property
     def found(self) -> int:
+        """The number of labelled objects on which a pose was found."""
         return int(np.isfinite(self.guesses[:, 0, 0]).sum())
 
     def as_dict(self) -> dict[str, Any]:
+        """Give the figures that `dpm pose evaluate --json` prints.
+
+        Returns
+        -------
+        dict
+            Plain numbers, text and lists. Shares are fractions from 0 to 1.
+
+        See Also
+        --------
+        dpm.pose.evaluate : Its example calls this method.
+        """
         conventions = {
             name: {
                 "pck": keypoints.share(),
@@ -78,7 +106,19 @@ class PoseEvaluation:
         return {"pck": self.pck, "pcp": self.pcp, **facts, "conventions": conventions}
 
     def save_plot(self, path: str | PathLike[str], force: bool = False) -> None:
-        """Draw PCK and PCP against their tolerance, in the format that the suffix names."""
+        """Draw PCK and strict PCP against their tolerance.
+
+        Parameters
+        ----------
+        path : str or path
+            A `.png`, `.svg` or `.pdf` file. An earlier plot of dpm's there is replaced.
+        force : bool
+            Whether to replace any other file.
+
+        See Also
+        --------
+        dpm.pose.evaluate : Its example calls this method.
+        """
         from dpm.drawing.pose_curves import save_pose_curves
 
         save_pose_curves(self, Path(path), force)
@@ -99,38 +139,65 @@ class PoseEvaluation:
         )
 
 
+@forgiving
 def evaluate(
     model: PoseDetector | PoseSource,
-    dataset: Dataset,
+    dataset: DatasetLike,
     *,
-    threads: int | None = None,
+    split: str | None = None,
+    jobs: int | None = None,
     scheduler: str | None = None,
 ) -> PoseEvaluation:
-    """Judge each labelled object by the most confident pose that is found on it.
+    """Measure how exactly a model places the labelled keypoints of a data set.
 
-    Keypoints are paired by name, and those that the model lacks are left out. If no names agree,
-    they are paired in order. `threads` and `scheduler` are the `PoseDetector`'s.
+    Each object is scored by the most confident pose that is found on it. Keypoints are paired by
+    name, and those that the model lacks are left out. If no names agree, they are paired in order.
+
+    Parameters
+    ----------
+    model : PoseModel, PoseDetector, str or path
+        The model, its file, or "body" for the bundled one.
+    dataset : Dataset, str or path
+        The labelled images.
+    split : str, optional
+        The part of a path's data set to use. By default it is the test split, or else the
+        validation split, or else every image.
+    jobs, scheduler : optional
+        As for `PoseDetector`. A detector that is given keeps its own.
+
+    Returns
+    -------
+    PoseEvaluation
+
+    Examples
+    --------
+    >>> import dpm, json, PIL.Image, skimage.data
+    >>> PIL.Image.fromarray(skimage.data.camera()[::4, ::4]).save("man.png")
+    >>> labels = {
+    ...     "images": [{"id": 1, "file_name": "man.png"}],
+    ...     "categories": [{"id": 1, "name": "person", "keypoints": ["head_top", "left_hip"]}],
+    ...     "annotations": [{"image_id": 1, "category_id": 1, "bbox": [0, 16, 75, 112],
+    ...                      "keypoints": [53, 17, 2, 40, 90, 2]}],
+    ... }
+    >>> with open("labels.json", "w") as file:
+    ...     json.dump(labels, file)
+    >>> result = dpm.pose.evaluate("body", "labels.json")
+    >>> result.guesses.shape, result.as_dict()["objects"]
+    ((1, 2, 2), 1)
+    >>> result.save_plot("curves.png")
     """
-    detector = (
-        model
-        if isinstance(model, PoseDetector)
-        else PoseDetector(model, threads, scheduler=scheduler)
-    )
-    own = detector.model
-    label, skeleton = dataset.posed_class(own.label if own.label in dataset.skeletons else None)
+    if not isinstance(model, PoseDetector):
+        model = PoseDetector(model, jobs, scheduler=scheduler)
+    own, dataset = model.model, as_dataset(dataset, "test", split, keypoints=True)
+    label, skeleton = _class_to_score(own.label, dataset)
     ours, theirs = _shared_keypoints(own.skeleton, skeleton, dataset)
     note_training_images([own], dataset, log.warning)
-    images = [Labelled.of(sample, label, len(skeleton.names)) for sample in dataset]
-    images = [image for image in images if len(image.points)]
-    if not images:
+    images = [PoseLabels.of(sample, label, len(skeleton.names)) for sample in dataset]
+    if not (images := [image for image in images if len(image.points)]):
         raise DpmError(f"{dataset.path}: no {label} has two labelled keypoints or more")
-    outcomes = detector.detect_each(
-        (each.sample for each in images), detector.full_recall_threshold
-    )
+    results = model.detect_each((each.sample for each in images), model.full_recall_threshold)
     guesses, truths, unreadable = [], [], []
-    for image, found in zip(
-        images, with_progress(outcomes, "Evaluating", len(images)), strict=True
-    ):
+    for image, found in zip(images, with_progress(results, "Evaluating", len(images)), strict=True):
         truths.append(truth := np.full_like(image.points, np.nan))
         truth[:, theirs] = image.points[:, theirs]
         if isinstance(found, DpmError):
@@ -147,17 +214,27 @@ def evaluate(
     return PoseEvaluation(dataset, guess, truth, conventions, tuple(unreadable))
 
 
+def _class_to_score(label: str, dataset: Dataset) -> tuple[str, Skeleton]:
+    """Find the model's class. Layouts such as `.pts` name none, so a lone other one will do."""
+    if len(dataset.skeletons) > 1 or matching_names(label, dataset.classes):
+        return dataset.posed_class(dataset.require_class(label))
+    other, skeleton = dataset.posed_class(None)
+    log.warning("%s: has no class %r, so the model is scored on %r", dataset.path, label, other)
+    return other, skeleton
+
+
 def _shared_keypoints(ours: Skeleton, theirs: Skeleton, dataset: Dataset) -> np.ndarray:
-    """(2, shared): the indices in each."""
+    """Give the indices of the shared keypoints in the model and in the data set, as (2, n)."""
     pairs = [(at, theirs.keys.index(key)) for at, key in enumerate(ours.keys) if key in theirs.keys]
-    same_count = len(ours.names) == len(theirs.names)
     numbered = any(all(map(str.isdecimal, each.names)) for each in (ours, theirs))
     if len(pairs) < 2 or numbered:
-        if not same_count:
+        if len(ours.names) != len(theirs.names):
             raise DpmError(
                 f"{dataset.path}: its {len(theirs.names)} keypoints are not the model's "
                 f"{len(ours.names)}, by name or by number"
             )
+        if not numbered:
+            log.warning("%s: the keypoints' names differ, so they pair in order", dataset.path)
         pairs = [(at, at) for at in range(len(ours.names))]
     return np.transpose(pairs)
 
@@ -165,6 +242,7 @@ def _shared_keypoints(ours: Skeleton, theirs: Skeleton, dataset: Dataset) -> np.
 def _conventions(
     guess: np.ndarray, truth: np.ndarray, skeleton: Skeleton, observer_centric: bool
 ) -> dict[str, Accuracy]:
+    """Score the guesses under each way of naming left and right, the model's own first."""
     as_labelled = Accuracy.of(guess, truth, skeleton)
     if not sides.torso(skeleton):
         return {"as labelled": as_labelled}

@@ -1,7 +1,7 @@
 """Linking the poses of consecutive frames, so that limbs do not flicker between look-alikes.
 
-Each keypoint of each object takes the path through its frames' `Choices` that has the least
-regret and the least motion beyond the object's own. That is Viterbi's algorithm, decided a few
+Each keypoint takes the path through its frames' `Candidates` that loses the least score and moves
+least against the object as a whole. That is Viterbi's algorithm. It decides each frame a few
 frames late, so that a video of any length streams.
 """
 
@@ -11,92 +11,89 @@ from typing import TypeVar
 
 import numpy as np
 
-from dpm.pose.inference.selection import Choices
+from dpm.evaluation.matching import Overlaps, pair_by_overlap
+from dpm.pose.inference.voting import Candidates
 from dpm.structures.boxes import around, iou
 
 LOOKAHEAD = 12
 """A frame is decided once this many more have been seen."""
-# The regret that a move of one cell is worth.
+# A move of one cell costs as much as this loss of score.
 _MOTION_COST = 0.08
 # A point that moves fewer cells than this from frame to frame is steady.
 _STEADY = 3.0
+# Poses in consecutive frames are of one object if their boxes have this intersection over union.
 _SAME_OBJECT = 0.25
 
 Tag = TypeVar("Tag")
 
 
-class _Sighting:
-    """One object in one frame."""
+class _TrackedPose:
+    """One object in one frame, with its links to the frames before and after."""
 
-    def __init__(self, choices: Choices) -> None:
-        self.choices, self.box = choices, around(choices.points[:, 0, :2])
-        self.box += choices.cell_size * np.array([-1, -1, 1, 1])
-        self.cost = choices.regret
-        """(K, CHOICES): of the best path so far that ends on each."""
-        self.before = np.empty((0, 0), int)
-        """(K, CHOICES): that path's choice in the frame before."""
+    def __init__(self, candidates: Candidates) -> None:
+        self.points, self.cost, self.cell_size = candidates
+        """`cost` is (K, CANDIDATES): the cost of the best path that ends on each candidate."""
+        self.box = around(self.points[:, 0, :2]) + self.cell_size * np.array([-1, -1, 1, 1])
+        self.back_pointers = np.empty((0, 0), int)
+        """(K, CANDIDATES): the candidate that this path takes in the previous frame."""
         self.motion = np.zeros(2)
-        """Of the whole object, since then."""
+        """How far the whole object has moved since the previous frame, in pixels."""
         self.past: np.ndarray | None = None
-        """(K, 2): the points that were chosen then."""
-        self.next: _Sighting | None = None
+        """(K, 2): the points that were chosen in the previous frame."""
+        self.next: _TrackedPose | None = None
 
-    def follow(self, earlier: "_Sighting") -> None:
+    def follow(self, earlier: "_TrackedPose") -> None:
+        """Extend the best paths from the same object in the previous frame."""
         earlier.next = self
-        moves = self.choices.points[:, :, None, :2] - earlier.choices.points[:, None, :, :2]
+        moves = self.points[:, :, None, :2] - earlier.points[:, None, :, :2]
         self.motion = np.median(moves[:, 0, 0], axis=0)
-        cells = np.linalg.norm(moves - self.motion, axis=3) / self.choices.cell_size
+        cells = np.linalg.norm(moves - self.motion, axis=3) / self.cell_size
         paths = earlier.cost[:, None] + _MOTION_COST * cells
-        self.before, self.cost = paths.argmin(axis=2), self.cost + paths.min(axis=2)
+        self.back_pointers, self.cost = paths.argmin(axis=2), self.cost + paths.min(axis=2)
 
     def decide(self) -> np.ndarray:
-        """(K, 3). Choices lie on a grid, so a point that hardly moves is averaged over time."""
+        """Give the (K, 3) keypoints. Steady ones are averaged over three frames, against jitter."""
         points = self._chosen()
         if self.next:
             self.next.past = places = points[:, :2].copy()
             if self.past is not None:
                 coming = self.next._chosen()[:, :2] - self.next.motion
                 steps = np.array([self.past + self.motion, coming]) - places
-                steady = (
-                    np.linalg.norm(steps, axis=2).max(axis=0) < _STEADY * self.choices.cell_size
-                )
+                steady = np.linalg.norm(steps, axis=2).max(axis=0) < _STEADY * self.cell_size
                 points[steady, :2] += steps.sum(axis=0)[steady] / 3
         return points
 
     def _chosen(self) -> np.ndarray:
-        return self.choices.points[np.arange(len(self.cost)), self._path()]
+        return self.points[np.arange(len(self.cost)), self._path()]
 
     def _path(self) -> np.ndarray:
         if self.next is None:
             return self.cost.argmin(axis=1)
-        return self.next.before[np.arange(len(self.cost)), self.next._path()]
+        return self.next.back_pointers[np.arange(len(self.cost)), self.next._path()]
 
 
-def linked(frames: Iterable[tuple[Tag, list[Choices]]]) -> Iterator[tuple[Tag, list[np.ndarray]]]:
-    """For each frame, its tag and the (K, 3) keypoints of each of its objects."""
-    waiting: deque[tuple[Tag, list[_Sighting]]] = deque()
+def linked(frames: Iterable[tuple[Tag, list[Candidates]]]) -> Iterator[tuple[Tag, list]]:
+    """Yield each frame's tag, unchanged, and the (K, 3) keypoints of each of its objects."""
+    waiting: deque[tuple[Tag, list[_TrackedPose]]] = deque()
 
     def decide_oldest() -> tuple[Tag, list[np.ndarray]]:
-        tag, sightings = waiting.popleft()
-        return tag, [sighting.decide() for sighting in sightings]
+        tag, poses = waiting.popleft()
+        return tag, [pose.decide() for pose in poses]
 
     for tag, objects in frames:
-        sightings = list(map(_Sighting, objects))
+        poses = list(map(_TrackedPose, objects))
         if waiting:
-            _pair_up(waiting[-1][1], sightings)
-        waiting.append((tag, sightings))
+            _link(waiting[-1][1], poses)
+        waiting.append((tag, poses))
         if len(waiting) > LOOKAHEAD:
             yield decide_oldest()
     while waiting:
         yield decide_oldest()
 
 
-def _pair_up(earlier: list[_Sighting], later: list[_Sighting]) -> None:
-    """The most confident first, each object follows the free one that it overlaps most."""
-    boxes = np.reshape([each.box for each in earlier], (-1, 4))
-    free = np.ones(len(earlier))
-    for sighting in later:
-        overlaps = iou(boxes, sighting.box) * free
-        if overlaps.max(initial=0) > _SAME_OBJECT:
-            sighting.follow(earlier[overlaps.argmax()])
-            free[overlaps.argmax()] = 0
+def _link(earlier: list[_TrackedPose], later: list[_TrackedPose]) -> None:
+    """Pair the objects of two consecutive frames by the overlap of their boxes."""
+    old, new = (np.reshape([pose.box for pose in frame], (-1, 4)) for frame in (earlier, later))
+    rows = pair_by_overlap(Overlaps.of_matrix(iou(new[:, None], old), _SAME_OBJECT), len(old))
+    for at in np.flatnonzero(rows >= 0):
+        later[rows[at]].follow(earlier[at])

@@ -1,4 +1,4 @@
-"""What a search for poses finds."""
+"""The poses that a search finds, before voting."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,18 +9,18 @@ from dpm.kernels.suppression import suppress
 from dpm.structures.boxes import around, clipped
 
 PEAK_RADIUS = 6
-"""In cells. Poses whose roots are this close are of one object."""
+"""Poses whose roots are within this many cells of each other belong to one object."""
 VOTING_RANGE = 0.4
-"""A pose that scores this much less than the best one of its object has no say."""
+"""A pose that scores this much less than the best one of its object has no vote."""
 
 
 class Poses(NamedTuple):
-    """n placements of one model, which has P parts."""
+    """A batch of n poses of one model, which has P parts."""
 
     score: np.ndarray
-    """(n,) float32."""
+    """(n,) float32: the score of each pose."""
     points: np.ndarray
-    """(n, P, 2) float32: x and y of each part's centre, in pixels. The root's is the first."""
+    """(n, P, 2) float32: x and y of each part's centre, in pixels. The root comes first."""
     cell_size: np.ndarray
     """(n,): the pixels that a cell spans."""
 
@@ -32,8 +32,8 @@ class Poses(NamedTuple):
     def take(self, rows: np.ndarray | int) -> "Poses":
         return Poses(*(column[rows] for column in self))
 
-    def leaders(self, image_size: tuple[int, int], overlap: float) -> np.ndarray:
-        """The rows, best first, of those that no better one covers."""
+    def unsuppressed(self, image_size: tuple[int, int], overlap: float) -> np.ndarray:
+        """Apply non-maximum suppression, and give the rows that remain, best first."""
         ranking = np.argsort(-self.score, kind="stable")
         boxes = around(self.points) + self.cell_size[:, None] * (-1, -1, 1, 1)
         return ranking[suppress(clipped(boxes[ranking], *image_size), overlap)]
@@ -43,15 +43,15 @@ class Variants:
     """Groups of poses, each a good one followed by those that differ from it in one limb."""
 
     def __init__(self, groups: Sequence[Poses]) -> None:
-        # From left to right, so that a large image needs no table of all pairs.
+        # They are sorted from left to right, so that a large image needs no table of all pairs.
         self._groups = sorted(groups, key=lambda group: group.points[0, 0, 0])
         self._roots = np.reshape([group.points[0, 0] for group in self._groups], (-1, 2))
         self._scores = np.array([group.score[0] for group in self._groups])
 
-    def near(self, leader: Poses) -> Poses:
-        """All the groups that are rooted where one pose is, and rival it."""
-        root, radius = leader.points[0], PEAK_RADIUS * leader.cell_size
+    def near(self, pose: Poses) -> Poses:
+        """Join the groups whose root is near this one pose's, and that score almost as well."""
+        root, radius = pose.points[0], PEAK_RADIUS * pose.cell_size
         rows = np.arange(*np.searchsorted(self._roots[:, 0], [root[0] - radius, root[0] + radius]))
         close = np.linalg.norm(self._roots[rows] - root, axis=1) <= radius
-        rows = rows[close & (self._scores[rows] > leader.score - VOTING_RANGE)]
-        return Poses.joined(len(leader.points), [self._groups[row] for row in rows])
+        rows = rows[close & (self._scores[rows] > pose.score - VOTING_RANGE)]
+        return Poses.joined(len(pose.points), [self._groups[row] for row in rows])

@@ -1,6 +1,6 @@
-"""Learning the parts: a stream of views, each small batch followed by one sweep of the solver.
+"""Training the parts' SVM on a stream of views, with one sweep of the solver after each batch.
 
-A tree has so many wrong poses that those of a large batch would all exploit one weakness.
+Batches are small, since the hard negatives of a large one would all exploit the same weakness.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -12,29 +12,29 @@ from dpm.features.extractor import Extractor
 from dpm.model.star import PART_SIZE
 from dpm.pose.inference.matcher import TreeMatcher
 from dpm.pose.model import Parts
-from dpm.pose.training.design import Design
-from dpm.pose.training.examples import PoseEncoding
+from dpm.pose.training.augmentation import Crop, random_view
+from dpm.pose.training.encoding import PoseEncoding
+from dpm.pose.training.layout import TreeLayout
 from dpm.pose.training.mining import Miner
-from dpm.pose.training.pictures import background_view
-from dpm.pose.training.views import Picture, View
 from dpm.runtime.parallel import Workers
 from dpm.training.svm.cache import LATENT, NEGATIVE, ExampleCache, Examples
 from dpm.training.svm.solver import solve
 
 _FIRST_BATCH = 8
-# A batch is this share of the views so far.
+# The size of a batch is this share of the views so far.
 _GROWTH = 0.025
+# This many views of backgrounds are added for each view of an object.
 _BACKGROUND_SHARE = 0.3
 # The finished parts are a running mean of the solutions, which moves this far to each new one.
 _AVERAGING = 0.1
 
 
 class PartLearner:
-    """`cost` is the SVM's for one example. Examples take at most `budget` bytes."""
+    """Learns the parts' weights. `cost` is the SVM's C, and the cache has `budget` bytes."""
 
     def __init__(
         self,
-        design: Design,
+        layout: TreeLayout,
         types: np.ndarray,
         partners: np.ndarray | None,
         extractor: Extractor,
@@ -43,15 +43,15 @@ class PartLearner:
     ) -> None:
         count, kinds, _ = types.shape
         self._latest = Parts(
-            design.parents,
+            layout.parents,
             np.zeros((count, kinds, PART_SIZE, PART_SIZE, extractor.channels)),
             types[..., :2].round(),
             np.tile([0.02, 0.0], (count, kinds, 2)),
             np.zeros((count, kinds, kinds)),
-            design.keypoints,
+            layout.keypoints,
             extractor,
         )
-        self._design, self._types, self._partners, self._cost = design, types, partners, cost
+        self._layout, self._types, self._partners, self._cost = layout, types, partners, cost
         self._encoding = PoseEncoding(self._latest)
         self._cache = ExampleCache(self._encoding.widths, budget)
         self._mean = np.zeros_like(self._encoding.lower_bound)
@@ -60,46 +60,43 @@ class PartLearner:
 
     @property
     def parts(self) -> Parts:
+        """The parts with the averaged weights."""
         return self._encoding.decode(self._latest, self._mean)
 
-    def study(
+    def fit(
         self,
-        pictures: Sequence[Picture],
-        backgrounds: Sequence[Picture],
+        crops: Sequence[Crop],
         views: int,
         workers: Workers,
         rng: np.random.Generator,
         advance: Callable[[int], object],
     ) -> None:
-        """Look at that many random views, of each picture in turn and now and then a background."""
-        order, stop = rng.permutation(len(pictures)), self._seen + views
+        """Go on training with that many views of the objects, in turn, and some of backgrounds."""
+        objects = [crop for crop in crops if len(crop.points)]
+        backgrounds = [crop for crop in crops if not len(crop.points)]
+        order, stop = rng.permutation(len(objects)), self._seen + views
         while self._seen < stop:
             size = min(max(int(self._seen * _GROWTH), _FIRST_BATCH), stop - self._seen)
-            batch = [
-                pictures[at] for at in order.take(range(self._seen, self._seen + size), mode="wrap")
-            ]
+            batch = [objects[order[(self._seen + at) % len(order)]] for at in range(size)]
             if backgrounds:
                 chosen = rng.integers(len(backgrounds), size=int(size * _BACKGROUND_SHARE))
                 batch += [backgrounds[at] for at in chosen]
-            miner = Miner(TreeMatcher(self._latest), self._encoding, self._design, self._types)
+            miner = Miner(TreeMatcher(self._latest), self._encoding, self._layout, self._types)
             jobs = zip(batch, rng.spawn(len(batch)), strict=True)
-            self._add(workers.map(partial(self._visit, miner), jobs), rng)
+            self._update(workers.map(partial(self._mine, miner), jobs), rng)
             self._seen += size
             advance(size)
 
-    def _visit(
-        self, miner: Miner, job: tuple[Picture, np.random.Generator]
+    def _mine(
+        self, miner: Miner, job: tuple[Crop, np.random.Generator]
     ) -> tuple[Examples | None, list[Examples]]:
-        picture, rng = job
-        if len(picture.points):
-            view = View.random(self._partners is not None, rng).render(picture, self._partners)
-        else:
-            view = background_view(picture, rng)
-        return miner.mine(view, rng.random(4))
+        crop, rng = job
+        return miner.mine(random_view(crop, self._partners, rng), rng.random(4))
 
-    def _add(
+    def _update(
         self, found: Iterable[tuple[Examples | None, list[Examples]]], rng: np.random.Generator
     ) -> None:
+        """Add a batch's examples to the cache, sweep once, and drop the easy ones."""
         cache = self._cache
         for positive, negatives in found:
             if positive:

@@ -1,4 +1,4 @@
-"""What a user may decide about training a pose model. Whatever is None adapts to the data."""
+"""The settings of pose training, and their allowed ranges."""
 
 from dataclasses import dataclass
 
@@ -8,21 +8,15 @@ from dpm.training.settings import check_ranges
 
 @dataclass(frozen=True)
 class PoseSettings:
-    """The keyword arguments of `dpm.pose.train`."""
+    """The keywords of `dpm.pose.train` that a model file records. None adapts to the data."""
 
-    types: int | None = None
-    """Appearances of each part."""
-    views: int | None = None
-    """How many turned, mirrored and shifted views of the objects are looked at."""
-    c: float | None = None
-    """The SVM's cost of a misjudged view."""
-    mirror: bool = True
-    """Whether the object's mirror image is the object too, with left and right swapped."""
-    observer_centric: bool = False
-    """Whether to swap left and right on people who face away, which is easier to learn."""
-    memory: float = 4.0
-    """Gigabytes for the whole run."""
-    seed: int = 0
+    types: int | None
+    views: int | None
+    c: float | None
+    mirror: bool
+    observer_centric: bool
+    memory: float
+    seed: int
 
     def __post_init__(self) -> None:
         check_ranges(self, types=(1, MAX_TYPES), views=(100, 10**6))

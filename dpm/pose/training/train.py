@@ -1,28 +1,28 @@
-"""`dpm.pose.train`: from a data set's keypoints to a finished model."""
+"""`dpm.pose.train`: training a pose model from a data set's keypoints."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from dpm.errors import DpmError
 from dpm.features.extractor import HOG_WITH_COLOUR
 from dpm.io.datasets.dataset import Dataset
+from dpm.io.datasets.layouts import DatasetLike, as_dataset
 from dpm.pose import sides
-from dpm.pose.labelled import Labelled
+from dpm.pose.labelled import PoseLabels
 from dpm.pose.model import MAX_PARTS, POSE_CELL, PoseModel
-from dpm.pose.training import design
+from dpm.pose.training import layout
+from dpm.pose.training.augmentation import Augmentation
+from dpm.pose.training.crops import affordable, load_crops
 from dpm.pose.training.learner import PartLearner
-from dpm.pose.training.pictures import affordable, load_pictures
-from dpm.pose.training.run import run_schedule
+from dpm.pose.training.schedule import run_schedule
 from dpm.pose.training.settings import PoseSettings
-from dpm.pose.training.views import View
 from dpm.runtime.blas import one_blas_thread
+from dpm.runtime.keywords import forgiving
 from dpm.runtime.parallel import Workers
 from dpm.structures.boxes import areas, around
 from dpm.structures.skeleton import Skeleton
@@ -31,113 +31,153 @@ from dpm.training.images import background_samples
 from dpm.training.settings import training_record
 
 _LEAST_OBJECTS = 10
-# Shared among the views, so that more of them fit no more closely.
+# By default the SVM's C is this divided by the views, so that more views do not overfit more.
 _TOTAL_COST = 12.0
 
 log = logging.getLogger("dpm")
 
 
+@forgiving
 def train(
-    dataset: Dataset,
+    dataset: DatasetLike,
     label: str | None = None,
     *,
+    split: str | None = None,
     backgrounds: str | PathLike[str] | None = None,
-    threads: int | None = None,
-    **options: Any,
+    types: int | None = None,
+    views: int | None = None,
+    c: float | None = None,
+    mirror: bool = True,
+    observer_centric: bool = False,
+    memory: float = 4.0,
+    seed: int = 0,
+    jobs: int | None = None,
 ) -> PoseModel:
-    """Train a keypoint detector for one class: by default, the only one that has keypoints.
+    """Train a keypoint model for one class.
 
-    The same data and `seed` give the same model, for any number of `threads`. `backgrounds` is a
-    folder of photos without the object. The other options are the fields of
-    `dpm.pose.training.settings.PoseSettings`.
+    Parameters
+    ----------
+    dataset : Dataset, str or path
+        Images with labelled keypoints, on at least ten objects.
+    label : str, optional
+        The class, in any letter case. It is needed only if several classes have keypoints.
+    split : str, optional
+        The part of a path's data set to use. By default it is the training split, or every image.
+    backgrounds : str or path, optional
+        A folder of photos without the object.
+    types : int, optional
+        The number of appearances of each part. By default it is 3 to 8, depending on the data.
+    views : int, optional
+        The number of augmented copies of the objects to learn from. The default is 16 per object,
+        but at most 1,500 per type, and at least 3,000 in all.
+    c : float, optional
+        The SVM's cost of an error on one view. The default is 12 / `views`.
+    mirror : bool
+        Whether the object's mirror image, with left and right swapped, is the object too.
+    observer_centric : bool
+        Whether to swap left and right on people who face away, which is easier to learn.
+    memory : float
+        The gigabytes that the run may use.
+    seed : int
+        The same data and seed give the same model, for any number of `jobs`.
+    jobs : int, optional
+        The number of threads. By default there is one for each core.
+
+    Returns
+    -------
+    PoseModel
+
+    Examples
+    --------
+    Ten pictures of a triangle, each with a `.pts` file of its corners, make a tiny data set.
+
+    >>> import dpm, pathlib
+    >>> from PIL import Image, ImageDraw
+    >>> for n in range(10):
+    ...     corners = [(20, 70), (80, 70), (40 + 2 * n, 20)]
+    ...     picture = Image.new("RGB", (100, 90))
+    ...     ImageDraw.Draw(picture).polygon(corners, "white")
+    ...     picture.save(f"{n}.png")
+    ...     rows = "".join(f"{x} {y}\\n" for x, y in corners)
+    ...     _ = pathlib.Path(f"{n}.pts").write_text("n_points: 3\\n{\\n" + rows + "}")
+    >>> model = dpm.pose.train(".", views=100)
+    >>> dpm.pose.PoseDetector(model).detect("0.png").keypoints.shape
+    (1, 3, 3)
     """
-    settings, workers = PoseSettings(**options), Workers(threads)
-    rng = np.random.default_rng(settings.seed)
+    settings = PoseSettings(types, views, c, mirror, observer_centric, memory, seed)
+    workers, rng = Workers(jobs), np.random.default_rng(seed)
+    dataset = as_dataset(dataset, "train", split, keypoints=True)
     label, skeleton = dataset.posed_class(label)
+    if not 2 <= (count := len(skeleton.names)) <= MAX_PARTS:
+        raise DpmError(f"{dataset.path}: a model needs 2 to {MAX_PARTS} keypoints, not {count}")
     samples = [*dataset, *(background_samples(Path(backgrounds)) if backgrounds else ())]
-    images = [Labelled.of(sample, label, len(skeleton.names)) for sample in samples]
-    images = affordable(images, pixel_budget(settings.memory), rng)
-    if settings.observer_centric:
+    images = [PoseLabels.of(sample, label, count) for sample in samples]
+    images = affordable(images, pixel_budget(memory), rng)
+    if observer_centric:
         if not sides.torso(skeleton):
             raise DpmError(f"{dataset.path}: observer-centric labels need named shoulders and hips")
         images = [
             each._replace(points=sides.observer_centric(each.points, skeleton)) for each in images
         ]
     points = np.concatenate([each.points for each in images])
-    _check(dataset, skeleton, points)
+    _require_objects(dataset, len(points))
 
-    edges = design.spanning_tree(points / design.cell_sizes(points)[:, None, None], skeleton.edges)
-    cell_sizes = design.cell_sizes(points, edges)
+    edges = layout.spanning_tree(points / layout.cell_sizes(points)[:, None, None], skeleton.edges)
+    cell_sizes = layout.cell_sizes(points, edges)
     ends = np.cumsum([len(each.points) for each in images])
-    pictures = load_pictures(images, np.split(cell_sizes, ends[:-1]), workers)
-    shapes = np.array([p.points[0] / POSE_CELL for p in chain(*pictures) if len(p.points)])
-    _check(dataset, skeleton, shapes.reshape(-1, *points.shape[1:]))
+    crops = load_crops(images, np.split(cell_sizes, ends[:-1]), workers)
+    shapes = np.array([crop.points[0] / POSE_CELL for crop in chain(*crops) if len(crop.points)])
+    _require_objects(dataset, len(shapes))  # Some images may have been unreadable.
+    if never := ", ".join(np.compress(np.isnan(shapes[..., 0]).all(axis=0), skeleton.names)):
+        log.warning("%s: the model can only guess what is never labelled: %s", dataset.path, never)
 
-    kept = sum(picture.pixels.nbytes for picture in chain(*pictures))
-    partners = _partners(skeleton, shapes) if settings.mirror else None
+    budget = 0.8 * spare_bytes(memory, sum(crop.pixels.nbytes for crop in chain(*crops)))
+    partners = _mirror_partners(skeleton, shapes) if mirror else None
     with one_blas_thread():
-        plan, types = _plan(shapes, edges, partners, settings, rng)
-        views = settings.views or max(min(16 * len(shapes), 1500 * types.shape[1]), 3000)
-        cost = settings.c or _TOTAL_COST / views
-        budget = spare_bytes(settings.memory, kept)
-        learner = PartLearner(plan, types, partners, HOG_WITH_COLOUR, cost, 0.8 * budget)
-        size = max(float(np.sqrt(np.nanmedian(areas(around(shapes))))), design.RADIUS)
-        model = PoseModel(
-            label,
-            Skeleton(skeleton.names, skeleton.edges or tuple(edges)),
-            learner.parts,
-            size,
-            smallest=size * max(float(np.nanquantile(cell_sizes, 0.02)), POSE_CELL / 4),
-            observer_centric=settings.observer_centric,
-        )
-        model = run_schedule(model, learner, images, pictures, partners, views, workers, rng)
+        tree = layout.lay_out(shapes, edges)
+        centres = _part_types(tree, shapes, partners, types, rng)
+        views = views or max(min(16 * len(shapes), 1500 * centres.shape[1]), 3000)
+        cost = c or _TOTAL_COST / views
+        learner = PartLearner(tree, centres, partners, HOG_WITH_COLOUR, cost, budget)
+        size = max(float(np.sqrt(np.nanmedian(areas(around(shapes))))), layout.RADIUS)
+        smallest = size * max(float(np.nanquantile(cell_sizes, 0.02)), POSE_CELL / 4)
+        drawn = Skeleton(skeleton.names, skeleton.edges or tuple(edges))
+        model = PoseModel(label, drawn, learner.parts, size, smallest, observer_centric)
+        model = run_schedule(model, learner, images, crops, partners, views, workers, rng)
     record = training_record(dataset, settings, [image.sample for image in images])
     return replace(model, training=model.training | record)
 
 
-def _check(dataset: Dataset, skeleton: Skeleton, points: np.ndarray) -> None:
-    if not 2 <= len(skeleton.names) <= MAX_PARTS:
-        count = len(skeleton.names)
-        raise DpmError(f"{dataset.path}: a model needs 2 to {MAX_PARTS} keypoints, not {count}")
-    if len(points) < _LEAST_OBJECTS:
+def _require_objects(dataset: Dataset, count: int) -> None:
+    if count < _LEAST_OBJECTS:
         raise DpmError(
             f"{dataset.path}: training needs {_LEAST_OBJECTS} usable objects with two keypoints "
-            f"or more, and there are {len(points)}"
-        )
-    if (never := np.isnan(points[..., 0]).all(axis=0)).any():
-        log.warning(
-            "%s: %s is never labelled, so its place is a guess",
-            dataset.path,
-            skeleton.names[never.argmax()],
+            f"or more, and there are {count}"
         )
 
 
-def _partners(skeleton: Skeleton, shapes: np.ndarray) -> np.ndarray | None:
+def _mirror_partners(skeleton: Skeleton, shapes: np.ndarray) -> np.ndarray | None:
+    """Pair left and right keypoints by their names, or else by the mean shape's symmetry."""
     partners = sides.partners_by_name(skeleton)
     if partners is None:
-        partners = sides.partners_by_shape(
-            np.nan_to_num(design.known_mean(design.centred(shapes), 0))
-        )
+        partners = sides.partners_by_shape(layout.mean_shape(shapes))
     if partners is None:
-        log.info(
-            "Neither names nor places pair the keypoints left and right, so nothing is mirrored"
-        )
+        log.info("Neither names nor places pair left and right keypoints, so nothing is mirrored")
     return partners
 
 
-def _plan(
+def _part_types(
+    tree: layout.TreeLayout,
     shapes: np.ndarray,
-    edges: Sequence[tuple[int, int]],
     partners: np.ndarray | None,
-    settings: PoseSettings,
+    types: int | None,
     rng: np.random.Generator,
-) -> tuple[design.Design, np.ndarray]:
-    """The parts and their types, from the shapes as views will show them."""
-    plan = design.lay_out(shapes, edges)
-    seen = [
-        View.random(partners is not None, rng).of_points(shapes[at % len(shapes)], partners)
+) -> np.ndarray:
+    """Cluster the limbs of augmented shapes into types, and give their (P, T, 4) centres."""
+    augmented = [
+        Augmentation.random(partners is not None, rng).of_points(shapes[at % len(shapes)], partners)
         for at in range(3000)
     ]
-    limbs = plan.limbs(plan.spread_out(np.array(seen)))
-    types = settings.types or design.type_count(limbs, len(shapes))
-    return plan, design.cluster_types(limbs, types, int(rng.integers(2**31)))
+    limbs = tree.limbs(tree.part_points(np.array(augmented)))
+    types = types or layout.type_count(limbs, len(shapes))
+    return layout.cluster_types(limbs, types, int(rng.integers(2**31)))

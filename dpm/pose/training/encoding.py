@@ -1,4 +1,4 @@
-"""Poses as the SVM's sparse vectors, and the SVM's weights as parts.
+"""Encoding poses as the SVM's sparse feature vectors, and decoding its weights as parts.
 
 The weights are all the filters, all the springs, all the pairs, and a constant. A pose touches
 one filter, one spring and one pair for each part. An example has room for two poses, since some
@@ -23,19 +23,20 @@ _EXTRAS = 5
 
 
 class PoseVector(NamedTuple):
-    """What one pose of P parts touches, and where in the weights."""
+    """The non-zero features of one pose of P parts, and their indices among the weights."""
 
     patches: np.ndarray
-    """(P, a filter's length) int8."""
+    """(P, a filter's length) int8: the cells under each part."""
     starts: np.ndarray
-    """(P,)."""
+    """(P,): the index at which each part's filter starts, or -1 to leave the patch out."""
     extras: np.ndarray
+    """(P, _EXTRAS): the spring's four features, and a 1 for the pair of types."""
     slots: np.ndarray
-    """Both (P, _EXTRAS): the spring's four terms, and the pair."""
+    """(P, _EXTRAS): the index of each of those."""
 
 
 class PoseEncoding:
-    """The layout of the vectors of any parts with these ones' shape and anchors."""
+    """The layout of the feature vectors for a tree with these parts, types and anchors."""
 
     def __init__(self, parts: Parts) -> None:
         self._parents, self._anchors = np.maximum(parts.parents, 0), parts.anchors
@@ -51,54 +52,47 @@ class PoseEncoding:
         self.lower_bound[self._ends[0] : self._ends[1]] = bounds
 
     def vector(self, cells: CellMap, placement: np.ndarray) -> PoseVector:
-        """Of a (P, 3) placement in a level."""
+        """Extract the features of a (P, 3) placement from a level's cells."""
         corners, kind, parts = placement[:, :2], placement[:, 2], np.arange(len(placement))
         patches = cut_patches(*cells, corners[:, None], PART_SIZE, self._centre, self._gain)
         index, has_parent = parts * self._types + kind, parts > 0
-        shifts = (corners[self._parents] + self._anchors[parts, kind] - corners) * has_parent[
-            :, None
-        ]
+        anchors = corners[self._parents] + self._anchors[parts, kind]
+        shifts = (anchors - corners) * has_parent[:, None]
         pair = self._ends[1] + index * self._types + kind[self._parents] * has_parent
         slots = np.column_stack([self._ends[0] + 4 * index[:, None] + np.arange(4), pair])
         extras = np.column_stack([springs.features(shifts), np.ones(len(parts))])
         return PoseVector(patches, index * self._block, extras, slots)
 
     def example(self, pose: PoseVector, key: np.ndarray) -> Examples:
-        """One that must score beyond ±1. `key`, (4,), tells it from others."""
+        """Make an example with a margin of 1. The four numbers of `key` name it in the cache."""
         nothing = PoseVector(0 * pose.patches, 0 * pose.starts - 1, 0 * pose.extras, pose.slots)
         return self._row(pose, nothing, springs.BIAS_FEATURE, 1.0, key)
 
     def contrast(
-        self, wrong: PoseVector, right: PoseVector, gap: float, key: np.ndarray
+        self, wrong: PoseVector, right: PoseVector, margin: float, key: np.ndarray
     ) -> Examples:
-        """A negative that wants the wrong pose to score `gap` less than the right one."""
+        """Make a ranking constraint: the wrong pose must score `margin` less than the right one."""
         same = (wrong.starts == right.starts) & (wrong.patches == right.patches).all(axis=1)
         shared = right.extras * (wrong.slots == right.slots)
-        wrong = wrong._replace(
-            starts=np.where(same, -1, wrong.starts), extras=wrong.extras - shared
-        )
-        less = PoseVector(
-            -right.patches, np.where(same, -1, right.starts), shared - right.extras, right.slots
-        )
-        return self._row(wrong, less, 0.0, gap, -key)
+        starts = np.where(same, -1, [wrong.starts, right.starts])
+        plus = PoseVector(wrong.patches, starts[0], wrong.extras - shared, wrong.slots)
+        minus = PoseVector(-right.patches, starts[1], shared - right.extras, right.slots)
+        return self._row(plus, minus, 0.0, margin, -key)
 
     def _row(
         self, first: PoseVector, second: PoseVector, constant: float, margin: float, key: np.ndarray
     ) -> Examples:
-        patches, starts, extras, slots = (
-            np.ravel(pair) for pair in zip(first, second, strict=True)
-        )
+        patches, starts, extras, slots = map(np.ravel, zip(first, second, strict=True))
         places = np.concatenate([starts, slots, self._ends[-1:]])
         columns = patches, np.append(extras, constant), places, margin, 0, key
         return Examples(*(np.array([column]) for column in columns))
 
     def decode(self, parts: Parts, weights: np.ndarray) -> Parts:
-        """The parts whose score for a pose is the weights times its example."""
+        """Give the parts whose score for any pose is the product of `weights` and its example."""
         filters, costs, pairs, constant = np.split(weights, self._ends)
         filters = filters.reshape(parts.filters.shape) * self._gain
-        pairs = (
-            pairs.reshape(parts.pairs.shape) - (filters.sum(axis=(2, 3)) @ self._centre)[..., None]
-        )
+        typical_response = filters.sum(axis=(2, 3)) @ self._centre
+        pairs = pairs.reshape(parts.pairs.shape) - typical_response[..., None]
         pairs[0] += constant * springs.BIAS_FEATURE
         costs = springs.coefficients(costs).reshape(parts.springs.shape)
         return replace(parts, filters=filters, springs=costs, pairs=pairs)
