@@ -17,7 +17,7 @@ def milliseconds(model, images, threshold=None):
 
 
 def with_copies(parts, copies):
-    """The tree, with all that hangs from its root repeated."""
+    """Make a larger tree by repeating all the descendants of the root."""
     count = len(parts.parents)
     rows = np.concatenate([[0], np.tile(np.arange(1, count), copies)])
     shift = np.concatenate([[0], np.repeat(np.arange(copies) * (count - 1), count - 1)])

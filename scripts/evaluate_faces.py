@@ -1,4 +1,4 @@
-"""Train on LFPW's 68 points, and judge nine of them on faces whose points span 80 pixels."""
+"""Train on LFPW's 68 points, and score nine of them on faces whose points span 80 pixels."""
 
 import logging
 from dataclasses import replace
@@ -18,7 +18,7 @@ NINE = [36, 39, 42, 45, 31, 33, 35, 48, 54]
 
 
 def as_small_pictures(dataset, folder):
-    """Each face in the middle of a picture of its own, SIDE pixels square."""
+    """Put each face in the middle of a picture of its own, SIDE pixels square."""
     samples = []
     folder.mkdir(parents=True, exist_ok=True)
     for sample in dataset:
@@ -36,7 +36,7 @@ def as_small_pictures(dataset, folder):
 
 
 def report(title, model, dataset, jobs):
-    result = dpm.pose.evaluate(model, dataset, threads=jobs)
+    result = dpm.pose.evaluate(model, dataset, jobs=jobs)
     unit = sizes(around(result.truth)).max(axis=1, keepdims=True) / SPAN
     errors = (np.linalg.norm(result.guesses - result.truth, axis=2) / unit)[:, NINE]
     within = np.mean(errors <= TOLERANCE)
@@ -46,7 +46,7 @@ def report(title, model, dataset, jobs):
 @click.command()
 @click.argument("lfpw", type=click.Path(exists=True, path_type=Path))
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--validate", is_flag=True, help="Judge on the last 160 training faces instead.")
+@click.option("--validate", is_flag=True, help="Score on the last 160 training faces instead.")
 @options.jobs
 def main(lfpw, out, validate, jobs):
     """LFPW holds trainset and testset. The model and the small pictures go to the folder OUT."""
@@ -59,7 +59,7 @@ def main(lfpw, out, validate, jobs):
     else:
         test = dpm.load_dataset(lfpw, "testset")
     if not (path := out / "face.npz").exists():
-        dpm.pose.train(train, threads=jobs).save(path)
+        dpm.pose.train(train, jobs=jobs).save(path)
     model, small = dpm.pose.load_model(path), as_small_pictures(test, out / "small")
     report(f"{SIDE} x {SIDE} pictures", model, small, jobs)
     report("the same, without the second pass", replace(model, refiner=None), small, jobs)

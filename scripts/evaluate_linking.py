@@ -16,7 +16,7 @@ WRISTS = [LSP.names.index(f"{side}_wrist") for side in ("right", "left")]
 
 
 def clip(sample, rng):
-    """The photo drifts, turns, zooms and ripples, with new noise in each frame."""
+    """Make frames in which the photo drifts, turns, zooms and ripples, and their true joints."""
     pixels, points = sample.read(), observer_centric(sample.keypoints, LSP)[0] @ (1, 1j)
     height, width, _ = pixels.shape
     y, x = np.indices((height, width)) + 0.5
@@ -47,7 +47,7 @@ def clip(sample, rng):
 
 
 def measures(results, truth):
-    """The wrists' mean jump beyond their true motion, in pixels; their PCK; and all joints' PCK."""
+    """Give the wrists' jump beyond their true motion in pixels, their PCK, and all joints'."""
     guesses = np.concatenate(
         [pair_up(found, own[None])[1] for found, own in zip(results, truth, strict=True)]
     )

@@ -10,15 +10,15 @@ from PIL import Image
 
 import dpm
 from dpm.cli import options
+from dpm.detection.model_sets import with_masks
 from dpm.evaluation.masks import PAINTED_CONFIDENCE, mask_iou
 from dpm.evaluation.matching import MIN_OVERLAP, Outcome, Overlaps, match
-from dpm.segmentation.inference import cut_out_objects
 from dpm.structures.boxes import iou
 from dpm.structures.masks import Cutout
 
 
 def fixed_masks(dataset):
-    """Each class's mean mask within its labelled boxes, mirror images included."""
+    """Give each class's mean mask within its labelled boxes, mirror images included."""
     seen = defaultdict(list)
     for sample in filter(lambda sample: sample.segmented, dataset):
         for box, label, cutout in zip(
@@ -32,7 +32,7 @@ def fixed_masks(dataset):
 
 
 def overlaps(sample, found, fixed):
-    """For each correct detection: its confidence, and the overlaps of box, fixed mask and ours."""
+    """Yield each correct detection's confidence, and the IoU of its box, fixed mask and mask."""
     cutouts, void = sample.read_masks()
     for label in set(found.label):
         own, rows = found[found.label == label], np.flatnonzero(sample.labels == label)
@@ -52,7 +52,7 @@ def overlaps(sample, found, fixed):
 @click.argument("voc", type=click.Path(exists=True, path_type=Path))
 @options.jobs
 def main(voc, jobs):
-    """The bundled models, on the test segmentations of the folder VOC."""
+    """Score the bundled models on the test segmentations of the folder VOC."""
     fixed, detector = fixed_masks(dpm.load_dataset(voc, "trainval")), dpm.Detector(None, jobs)
     samples = [sample for sample in dpm.load_dataset(voc, "test") if sample.segmented]
     results = list(detector.detect_each(samples, min_confidence=0.05, masks=True))
@@ -70,7 +70,7 @@ def main(voc, jobs):
     models, taken = {model.label: model for model in detector.models}, 0.0
     for sample, found in zip(samples, results, strict=True):
         pixels, start = sample.read(), time.perf_counter()
-        cut_out_objects(pixels, found, [models[label] for label in found.label])
+        with_masks(found, [models[label] for label in found.label], pixels)
         taken += time.perf_counter() - start
     click.echo(f"{1000 * taken / sum(map(len, results)):.1f} ms a detection")
 

@@ -1,6 +1,8 @@
 """Keypoints from end to end: train, save, detect, evaluate."""
 
 import json
+import logging
+import re
 from dataclasses import replace
 from fractions import Fraction
 
@@ -14,6 +16,7 @@ from dpm.cli import main
 from dpm.detection.scales import SizeRange
 from dpm.io.video import Frame, reading_video, writing_video
 from dpm.pose.inference import search
+from dpm.pose.training import held_out, refinement
 from made_up import draw_figures, random_image, stick_figure, stick_figures
 
 
@@ -52,7 +55,7 @@ def test_it_learns_to_place_the_points(trained, tmp_path):
     assert "left_hand" in run("pose", "evaluate", data, "-m", trained).stdout
 
 
-def test_several_objects_are_found_at_the_default_threshold(trained, pair):
+def test_several_objects_are_found_by_default(trained, pair):
     figures, image = pair
     found = dpm.pose.PoseDetector(trained).detect(image)
     np.testing.assert_allclose(left_to_right(found), figures, atol=5)
@@ -62,9 +65,34 @@ def test_several_objects_are_found_at_the_default_threshold(trained, pair):
 
 def test_threads_and_blocks_change_nothing(trained, pair, monkeypatch):
     whole = dpm.pose.PoseDetector(trained, 1).detect(pair[1])
+    tasks = dpm.pose.PoseDetector(trained)._search._tasks
+    undivided = len(list(tasks(pair[1])))
     monkeypatch.setattr(search, "BLOCK_CELLS", 25)
-    divided = dpm.pose.PoseDetector(trained, 3).detect(pair[1])
+    divided = dpm.pose.PoseDetector(trained, jobs=3).detect(pair[1])
+    assert len(list(tasks(pair[1]))) > 2 * undivided
+    assert len(whole) == 2
     np.testing.assert_allclose(divided.keypoints, whole.keypoints, atol=1e-3)
+    np.testing.assert_allclose(divided.score, whole.score, atol=1e-3)
+
+
+def test_confidence_and_sizes_choose_what_is_shown(trained, pair):
+    detector = dpm.pose.PoseDetector(trained)
+    every = detector.detect(pair[1], min_confidence=0)
+    assert len(every) > 2
+    between = every.confidence[:2].mean()
+    assert detector.detect(pair[1], min_confidence=between).score.tolist() == [every.score[0]]
+    assert len(dpm.pose.PoseDetector(trained, min_size=160).detect(pair[1])) == 0
+    assert len(dpm.pose.PoseDetector(trained, max_size=40, min_size=25).detect(pair[1])) == 0
+
+
+def test_refinement_moves_the_points_closer(trained, pair):
+    figures, image = pair
+    model = dpm.pose.load_model(trained)
+    fine, coarse = (
+        abs(left_to_right(dpm.pose.PoseDetector(each).detect(image)) - figures).mean()
+        for each in (model, replace(model, refiner=None))
+    )
+    assert fine < 0.8 * coarse
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 3), (2, 300), (9, 11), (12, 400), (30, 30)])
@@ -104,40 +132,137 @@ def test_the_formats_and_the_drawing(trained, pair, tmp_path):
 
 
 def test_a_video_is_linked_and_drawn(trained, tmp_path):
-    pytest.importorskip("av")
     rng = np.random.default_rng(2)
     figures = stick_figure(rng, 140) + np.arange(16)[:, None, None] * (2, 0)
-    with writing_video(tmp_path / "a.mp4", Fraction(25)) as add:
+    with writing_video(clip := tmp_path / "a.mp4", Fraction(25)) as add:
         for number, points in enumerate(figures):
             add(Frame(number, number / 25, draw_figures(rng, [points], (180, 140))))
-    result = run(
-        "pose",
-        "detect",
-        tmp_path / "a.mp4",
-        "-m",
-        trained,
-        "--format",
-        "jsonl",
-        "--draw",
-        tmp_path / "out",
-    )
+    # Without refinement the points jitter on the grid of cells, which linking must calm.
+    replace(dpm.pose.load_model(trained), refiner=None).save(model := tmp_path / "coarse.npz")
+    result = run("pose", "detect", clip, "-m", model, "--format", "jsonl", "--draw", tmp_path / "o")
     lines = list(map(json.loads, result.stdout.splitlines()))
     assert [line["frame"] for line in lines] == list(range(16))
-    found = np.array([line["detections"][0]["keypoints"] for line in lines])
-    np.testing.assert_allclose(found[..., :2], figures, atol=6)
-    with reading_video(tmp_path / "out" / "a.mp4") as video:
-        assert len(list(video.frames())) == 16
+    linked = np.array([line["detections"][0]["keypoints"] for line in lines])[..., :2]
+    np.testing.assert_allclose(linked, figures, atol=6)
+
+    plain, drawn = frames_of(clip), frames_of(tmp_path / "o" / "a.mp4")
+    alone = np.array(
+        [f.keypoints[0, :, :2] for f in dpm.pose.PoseDetector(model).detect_each(plain)]
+    )
+    calm, jittery = (abs(np.diff(each - figures, axis=0)).mean() for each in (linked, alone))
+    assert calm < 0.75 * jittery
+    for frame, (x, y) in zip(drawn, linked[:, 3].astype(int), strict=True):
+        red, _, blue = frame[y, x].astype(int)
+        assert red > blue, "the right hand is cyan in the clip, and is drawn in orange"
 
 
-def test_the_seed_decides_the_model_and_saving_keeps_it(tmp_path):
-    dataset = dpm.load_dataset(stick_figures(tmp_path, 12, seed=3))
-    first, second = (dpm.pose.train(dataset, views=100, threads=count) for count in (1, 3))
-    second.save(tmp_path / "m.npz")
+def frames_of(path):
+    with reading_video(path) as video:
+        return [frame.pixels for frame in video.frames()]
+
+
+def arrays_of(model):
+    return vars(model.parts), vars(model.refiner)
+
+
+def test_the_seed_decides_the_model_and_saving_keeps_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(held_out, "_WORTHWHILE", np.inf)  # The refiner is to be compared too.
+    data = stick_figures(tmp_path, 12, seed=3)
+    first = dpm.pose.train(data, views=100, seed=1, jobs=1)
+    options = ("--views", 100, "--seed", 1, "--jobs", 3)
+    result = run("pose", "train", data, "--class", "FIGURE", "-o", tmp_path / "m.npz", *options)
+    low, high = map(int, re.search(r"PCK (\d+) to (\d+), judging by \d ", result.stderr).groups())
+    assert high - low > 30
     loaded = dpm.pose.load_model(tmp_path / "m.npz")
-    np.testing.assert_equal(vars(loaded.parts), vars(first.parts))
-    assert bool(loaded.refiner) == bool(first.refiner)
+    np.testing.assert_equal(arrays_of(loaded), arrays_of(first))
     for name in vars(first).keys() - {"parts", "refiner"}:
         assert getattr(loaded, name) == getattr(first, name)
+    other = dpm.pose.train(data, views=100, seed=2)
+    assert not np.array_equal(other.parts.filters, first.parts.filters)
+
+
+def edited(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+    return path
+
+
+def test_training_on_poor_data_warns_once_and_stops_refining_early(tmp_path, monkeypatch, caplog):
+    def unlabel_the_foot(content):
+        for annotation in content["annotations"]:
+            annotation["keypoints"][6:9] = 0, 0, 0
+
+    def harmful_stage(examples, workers):
+        stages.append(fit_stage(examples, workers))
+        return stages[-1][0], -stages[-1][1]
+
+    stages, fit_stage = [], refinement._fit_stage
+    monkeypatch.setattr(refinement, "_fit_stage", harmful_stage)
+    data = edited(stick_figures(tmp_path, 12, seed=3), unlabel_the_foot)
+    dataset = dpm.load_dataset(data)
+    (tmp_path / "5.png").write_text("no longer an image")
+    with caplog.at_level(logging.WARNING, "dpm"):
+        model = dpm.pose.train(dataset, views=100, threads=1)
+    assert (model.refiner, len(stages)) == (None, 1)
+    assert caplog.text.count("never labelled: foot") == caplog.text.count("goes on without") == 1
+
+
+def test_the_model_s_class_is_matched_named_or_refused(trained, tmp_path):
+    def evaluate(*classes, **changes):
+        def rename(content):
+            own = content["categories"][0] | changes
+            annotation = content["annotations"][0]
+            content["categories"] = [own | {"id": 7 + i, "name": n} for i, n in enumerate(classes)]
+            content["annotations"] += [annotation | {"category_id": 8}] * (len(classes) - 1)
+
+        data = edited(stick_figures(tmp_path, 2, seed=1), rename)
+        return run("pose", "evaluate", data, "-m", trained, "--json")
+
+    matched = evaluate("Figure", "cat")
+    assert (json.loads(matched.stdout)["objects"], matched.stderr) == (2, "")
+    refused = evaluate("figrue", "cat")
+    assert refused.exit_code == 1
+    assert "did you mean 'figrue'" in refused.stderr
+    lone = evaluate("cat", keypoints=list("abcde"))
+    assert json.loads(lone.stdout)["pck"] > 0.8
+    assert "no class 'figure', so the model is scored on 'cat'" in lone.stderr
+    assert "pair in order" in lone.stderr
+
+
+def test_keypoints_are_paired_by_name_and_lost_images_count_as_missed(trained, tmp_path):
+    def reverse_the_points(content):
+        content["categories"][0]["keypoints"].reverse()
+        for each in content["annotations"]:
+            each["keypoints"] = np.reshape(each["keypoints"], (5, 3))[::-1].ravel().tolist()
+
+    dataset = dpm.load_dataset(edited(stick_figures(tmp_path, 2, seed=1), reverse_the_points))
+    assert dpm.pose.evaluate(trained, dataset).pck == 1
+    (tmp_path / "1.png").write_text("no longer an image")
+    result = dpm.pose.evaluate(trained, dataset, threads=1)
+    assert (result.pck, result.found, len(result.unreadable)) == (0.5, 1, 1)
+
+
+def test_no_command_replaces_a_file_of_the_user_s_without_force(trained, tmp_path, monkeypatch):
+    model = dpm.pose.load_model(trained)
+    monkeypatch.setattr("dpm.pose.training.train.train", lambda *_, **__: model)
+    data = stick_figures(tmp_path / "set", 1, seed=1)
+    for name, command in [
+        ("m.npz", ["train", data, "-o"]),
+        ("plot.png", ["evaluate", data, "-m", trained, "--plot"]),
+        ("found.txt", ["detect", tmp_path / "set" / "0.png", "-m", trained, "-o"]),
+    ]:
+        (path := tmp_path / name).write_bytes(b"mine")
+        refused = run("pose", *command, path)
+        assert (refused.exit_code, path.read_bytes()) == (1, b"mine")
+        assert "--force" in refused.stderr
+        assert run("pose", *command, path, "--force").exit_code == 0
+        assert run("pose", *command, path).exit_code == 0
+
+    dpm.load_model("car").save(car := tmp_path / "car.npz")
+    assert run("pose", "train", data, "-o", car).exit_code == 1
+    with pytest.raises(dpm.DpmError, match="force"):
+        dpm.pose.evaluate(model, data).save_plot(tmp_path / "set" / "0.png")
 
 
 def test_show(trained, tmp_path):
@@ -150,18 +275,19 @@ def test_mistakes_get_one_line(trained, tmp_path):
     few = stick_figures(tmp_path, 4, seed=0)
     photo, car = tmp_path / "0.png", tmp_path / "car.npz"
     dpm.load_model("car").save(car)
+    replace(dpm.pose.load_model("body"), label="figure").save(tmp_path / "body.npz")
     stored = dict(np.load(trained))
     np.savez(tmp_path / "bad.npz", **stored | {"parts.parents": stored["parts.parents"][::-1]})
     for arguments, cause in [
         (["detect", photo, "-m", trained], "finds keypoints"),
         (["pose", "detect", photo, "-m", car], "boxes only"),
-        (["pose", "detect", photo, "-m", "face"], "bundled pose models are: body"),
+        (["pose", "detect", photo, "-m", "face"], "body"),
         (["pose", "detect", photo, "-m", tmp_path / "bad.npz"], "invalid tree"),
         (["pose", "detect", photo, "--min-size", 2], "nothing under"),
         (["pose", "train", few, "-o", tmp_path / "m.npz"], "there are 4"),
         (["pose", "train", few, "-o", tmp_path / "m.npz", "--class", "cat"], "keypoints: figure"),
         (["pose", "train", few, "-o", tmp_path / "m.npz", "--observer-centric"], "shoulders"),
-        (["pose", "evaluate", few], "not the model's 14"),
+        (["pose", "evaluate", few, "-m", tmp_path / "body.npz"], "not the model's 14"),
     ]:
         result = run(*arguments)
         assert (result.exit_code, len(result.stderr.splitlines())) == (1, 1), result.stderr

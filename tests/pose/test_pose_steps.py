@@ -1,5 +1,7 @@
 """The pieces of pose estimation, each against something that is known to be right."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,14 +12,17 @@ from dpm.features.extractor import HOG
 from dpm.features.pyramid import at_own_size
 from dpm.kernels.scratch import Scratch
 from dpm.pose import sides
+from dpm.pose.evaluation.accuracy import pair_up
 from dpm.pose.evaluation.evaluate import Accuracy
 from dpm.pose.inference.linking import linked
 from dpm.pose.inference.matcher import OWN_SIZE, TreeMatcher, placements_in
-from dpm.pose.inference.voting import Candidates
+from dpm.pose.inference.poses import Poses, Variants
+from dpm.pose.inference.voting import Candidates, vote
 from dpm.pose.model import Parts
 from dpm.pose.training import layout
 from dpm.pose.training.augmentation import Augmentation, Crop, cut_out
 from dpm.pose.training.encoding import PoseEncoding
+from dpm.pose.training.held_out import likely_range
 from dpm.structures.skeleton import LSP, Skeleton
 from made_up import random_image
 
@@ -191,3 +196,36 @@ def test_linking_ignores_a_flicker_and_follows_a_lasting_change():
         for number, objects in linked(map(frame, range(40)))
     ]
     assert wrists == [[-30, 470]] * 20 + [[0, 500]] * 20
+
+
+def test_linking_averages_a_steady_point_over_three_frames():
+    points = np.zeros((5, 14, 1, 3))
+    points[..., :2] = BODY[:, None]
+    points[2, 6, 0, 0] += 6
+    frames = [(None, [Candidates(each, np.zeros((14, 1)), 4.0)]) for each in points]
+    assert [objects[0][6, 0] for _, objects in linked(frames)] == [-30, -28, -28, -28, -30]
+
+
+def test_votes_are_weighted_by_score_and_counted_by_distance():
+    def poses(scores, *xs):
+        points = [[(0, 0), (x, 0)] for x in xs]
+        return Poses(np.array(scores), np.array(points, float), np.full(len(xs), 4.0))
+
+    half = 1 - 0.1 * np.log(2)  # The vote of a pose with this score weighs a half.
+    variants = Variants([poses([half, half], 53, 90)])
+    points, gaps, _ = vote(poses([1.0], 50).take(0), variants, np.array([1]), 2)
+    np.testing.assert_allclose(points[0], [(51, 0, 0.75), (90, 0, 0.25)])
+    np.testing.assert_allclose(gaps[0], [0, 1 - half])
+
+
+def test_each_object_gets_the_most_confident_pose_on_it():
+    shifts = np.array([(900, 0), (212, 0), (200, 0), (3, 0)])[:, None]
+    truth = BODY + np.array([(0, 0), (200, 0), (400, 0)])[:, None]
+    rows, guesses = pair_up(SimpleNamespace(keypoints=BODY + shifts), truth)
+    assert rows.tolist() == [3, 1, -1]
+    assert (guesses - truth)[:, 0, 0].tolist() == [3, 12, np.inf]
+
+
+def test_the_range_of_a_share_narrows_with_more_objects():
+    assert likely_range(1.0, 3) == (55, 100)
+    assert likely_range(0.5, 100) == (41, 59)  # The normal approximation gives 50 ± 8.2.

@@ -11,8 +11,11 @@ from pycocotools import mask as coco_mask
 
 import dpm
 from dpm.cli import main
-from dpm.detection.model_sets import with_masks
+from dpm.detection.exact.search import ExactSearch
+from dpm.detection.scales import SizeRange
 from dpm.evaluation.masks import MaskTally
+from dpm.segmentation.inference import refine
+from dpm.segmentation.samples import mask_examples
 from dpm.structures.masks import Cutout
 
 
@@ -98,11 +101,53 @@ def test_every_interface_gives_the_same_mask(folder, tmp_path):
     assert "no room for masks" in run(*detect, "voc").stderr
 
 
-def test_a_shared_pixel_goes_to_the_better_detection(folder):
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_shared_pixel_goes_to_the_more_confident_detection(folder, order):
+    photo, tree = folder / "test" / "0.png", dpm.load_model(folder / "tree.npz")
+    slope, intercept = tree.calibration
+    # This model is less sure, and claims all that is around the tree too.
+    greedy = replace(
+        tree,
+        label="park",
+        calibration=(slope, intercept - 1),
+        masks=replace(tree.masks, roots=tree.masks.roots + 50),
+    )
+    (sure,), (wide,) = (dpm.Detector(m).detect(photo, masks=True).mask for m in (tree, greedy))
+    assert (sure & wide).sum() > 1000 < (wide & ~sure).sum()
+    both = dpm.Detector([tree, greedy][::order]).detect(photo, masks=True)
+    assert both.label.tolist() == ["tree", "park"]
+    np.testing.assert_array_equal(both.mask, [sure, wide & ~sure])
+
+
+def test_a_class_in_another_letter_case_gets_its_masks(folder):
+    tree = dpm.load_model(folder / "tree.npz")
+    again = dpm.add_masks(replace(tree, label="Tree", masks=None), folder / "train")
+    assert again.label == "Tree"
+    np.testing.assert_equal(vars(again.masks), vars(tree.masks))
+
+
+def test_a_mirror_image_teaches_the_mirrored_mask(folder):
     model = dpm.load_model(folder / "tree.npz")
-    found = dpm.Detector(model).detect(folder / "test" / "0.png", masks=True)
-    first, second = with_masks(found[[0, 0]], [model, model], found.image).cutouts
-    assert (first.area, second.area) == (found.mask.sum(), 0)
+    sample = dpm.load_dataset(folder / "train").samples[0]
+    examples = mask_examples(model, "tree", ExactSearch([model], SizeRange()), sample)
+    (outline,), truth = sample.read_masks().objects, np.zeros((150, 170), bool)
+    truth[outline.slices] = outline.pixels
+
+    def fits(example, image):
+        rows, columns = example.y.astype(int), example.x.astype(int)
+        return (image[np.ix_(rows, columns)] == example.on_object).mean() > 0.99
+
+    kinds = {(fits(each, truth), fits(each, truth[:, ::-1])) for each in examples}
+    assert kinds == {(True, False), (False, True)}
+
+
+def test_colours_and_edges_correct_a_rough_prior():
+    rng = np.random.default_rng(0)
+    truth, prior = np.zeros((40, 40), bool), np.full((40, 40), -1.0, np.float32)
+    truth[10:30, 10:30], prior[12:33, 13:34] = True, 1
+    colours = np.where(truth[..., None], (200, 40, 40), (40, 90, 40)).astype(np.uint8)
+    colours[tuple(rng.integers(13, 27, (2, 5)))] = (40, 90, 40)
+    assert ((refine(prior, colours) > 0) != truth).sum() <= 5
 
 
 def test_the_scores_of_a_case_worked_by_hand(tmp_path):

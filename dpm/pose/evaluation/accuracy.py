@@ -60,7 +60,7 @@ def pair_up(found: Detections, truth: np.ndarray) -> tuple[np.ndarray, np.ndarra
     points, boxes, labelled = found.keypoints[..., :2], around(truth), np.isfinite(truth[..., :1])
     margin = 0.05 * sizes(boxes).max(axis=1, keepdims=True) * (-1, -1, 1, 1)
     overlaps = [iou(around(np.where(labelled, p, np.nan)) + margin, boxes + margin) for p in points]
-    pairs = Overlaps.of_matrix(np.reshape(overlaps, (len(found), len(truth))), _SAME_OBJECT)
+    pairs = Overlaps.of_matrix(np.reshape(overlaps, (len(points), len(truth))), _SAME_OBJECT)
     rows = pair_by_overlap(pairs, len(truth))
     return rows, np.concatenate([points, np.full((1, *points.shape[1:]), np.inf)])[rows]
 
