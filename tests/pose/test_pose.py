@@ -75,10 +75,11 @@ def test_threads_and_blocks_change_nothing(trained, pair, monkeypatch):
     np.testing.assert_allclose(divided.score, whole.score, atol=1e-3)
 
 
-def test_confidence_and_sizes_choose_what_is_shown(trained, pair):
+def test_confidence_overlap_and_sizes_choose_what_is_shown(trained, pair):
     detector = dpm.pose.PoseDetector(trained)
     every = detector.detect(pair[1], min_confidence=0)
     assert len(every) > 2
+    assert len(dpm.pose.PoseDetector(trained, overlap=1).detect(pair[1])) > 2
     between = every.confidence[:2].mean()
     assert detector.detect(pair[1], min_confidence=between).score.tolist() == [every.score[0]]
     assert len(dpm.pose.PoseDetector(trained, min_size=160).detect(pair[1])) == 0

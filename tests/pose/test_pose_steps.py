@@ -13,16 +13,18 @@ from dpm.features.pyramid import at_own_size
 from dpm.kernels.scratch import Scratch
 from dpm.pose import sides
 from dpm.pose.evaluation.accuracy import pair_up
-from dpm.pose.evaluation.evaluate import Accuracy
+from dpm.pose.evaluation.evaluate import Accuracy, _conventions
 from dpm.pose.inference.linking import linked
 from dpm.pose.inference.matcher import OWN_SIZE, TreeMatcher, placements_in
 from dpm.pose.inference.poses import Poses, Variants
 from dpm.pose.inference.voting import Candidates, vote
+from dpm.pose.labelled import PoseLabels
 from dpm.pose.model import Parts
 from dpm.pose.training import layout
 from dpm.pose.training.augmentation import Augmentation, Crop, cut_out
 from dpm.pose.training.encoding import PoseEncoding
 from dpm.pose.training.held_out import likely_range
+from dpm.pose.training.mining import Miner
 from dpm.structures.skeleton import LSP, Skeleton
 from made_up import random_image
 
@@ -229,3 +231,49 @@ def test_each_object_gets_the_most_confident_pose_on_it():
 def test_the_range_of_a_share_narrows_with_more_objects():
     assert likely_range(1.0, 3) == (55, 100)
     assert likely_range(0.5, 100) == (41, 59)  # The normal approximation gives 50 ± 8.2.
+
+
+def test_bodies_are_scored_in_the_model_s_own_convention_first():
+    facing, away = BODY[None], BODY[None, sides.partners_by_name(LSP)]
+    # Only the neck and the head have no side, and so are right under either convention.
+    for guess, observer_centric, expected in [
+        (facing, True, [("observer-centric", 1), ("person-centric", 2 / 14)]),
+        (away, False, [("person-centric", 1), ("observer-centric", 1)]),
+    ]:
+        scores = _conventions(guess, away, LSP, observer_centric)
+        assert [(name, each.keypoints.share()) for name, each in scores.items()] == expected
+
+
+def test_linking_follows_a_fast_object_past_a_still_look_alike():
+    def frame(number):
+        points = np.zeros((14, 2, 3))
+        points[..., :2] = BODY[:, None] + (20 * number, 0)
+        points[6, 1, 0] = -30
+        return number, [Candidates(points, np.tile([0, 0.15], (14, 1)), 4.0)]
+
+    wrists = [objects[0][6, 0] for _, objects in linked(map(frame, range(5)))]
+    assert wrists == [-30, -10, 10, 30, 50]
+
+
+def test_difficult_and_barely_labelled_objects_are_ignored():
+    points = np.arange(4 * 3 * 2.0).reshape(4, 3, 2)
+    points[2, 1:] = np.nan
+    sample = SimpleNamespace(
+        boxes=np.arange(16).reshape(4, 4),
+        labels=np.array(["cat", "cat", "cat", "dog"]),
+        difficult=np.array([False, True, False, False]),
+        keypoints=points,
+    )
+    labels = PoseLabels.of(sample, "cat", 3)
+    np.testing.assert_equal(labels.points, points[:1])
+    np.testing.assert_equal(labels.ignored, sample.boxes[1:3])
+
+
+def test_no_hard_negative_is_taken_from_an_ignored_object():
+    rng = np.random.default_rng(0)
+    parts = random_parts(rng, count=1, types=1)
+    tree = layout.TreeLayout(parts.parents, np.zeros((1, 2), int), np.zeros(1))
+    miner = Miner(TreeMatcher(parts), PoseEncoding(parts), tree, np.zeros((1, 1, 4)))
+    background = Crop(random_image(rng, 40, 40), np.empty((0, 1, 2)), np.empty((0, 4, 2)))
+    covered = background._replace(ignored=np.array([[(-9, -9), (99, -9), (-9, 99), (99, 99.0)]]))
+    assert [len(miner.mine(view, np.ones(4))[1]) for view in (background, covered)] == [1, 0]
