@@ -32,7 +32,9 @@ def _star_facts(model: Model) -> Facts:
     yield "context", f"of {len(model.context.labels)} classes" if model.context else "none"
     yield "masks", _yes_or_no(model.masks)
     yield "features", f"{model.extractor.name}, {model.extractor.channels} channels"
-    for number, (columns, rows) in enumerate(model.root_extents):
+    yield "angles", str(len(model.components)) if model.rotate else "upright only"
+    yield "excludes", ", ".join(model.rivals) or "no other class"
+    for number, (columns, rows) in enumerate(model.root_extents[: 1 if model.rotate else None]):
         yield f"component {number}", f"{columns} cells wide, {rows} high, {model.part_count} parts"
 
 

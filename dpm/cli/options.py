@@ -68,7 +68,9 @@ training = _all_of(
     ),
     click.option("-C", "c", type=float, help="The SVM's cost of an error." + ADAPTS),
     click.option(
-        "--mirror/--no-mirror", default=True, help="Turn mirroring off for text and signs."
+        "--mirror/--no-mirror",
+        default=None,
+        help="Whether an object's mirror image is the object too." + ADAPTS,
     ),
     click.option(
         "--memory", metavar="GB", default=4.0, show_default=True, help="The memory budget."

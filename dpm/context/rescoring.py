@@ -5,23 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from dpm.detection.model_sets import LEAST_RIVAL, overlapping_pairs
 from dpm.model.base import log_odds, logistic
 from dpm.runtime.blas import one_blas_thread
-from dpm.structures.boxes import centres, iou, sizes
+from dpm.structures.boxes import centres, sizes
 from dpm.structures.detections import Detections
 
 FEATURE_COUNT = 12
 """The number of context features that `context_features` gives a detection."""
 
-# Only a detection as confident as this can explain away one of another class.
-_LEAST_RIVAL = 0.1
-_RIVAL_OVERLAP = 0.5
-_RIVALS_AT_ONCE = 256
-
 
 def rescore(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Give the confidences of one class's detections, from their (n, FEATURE_COUNT) features."""
-    return logistic(features @ weights)
+    """Give the confidences of one class's detections, from their (n, FEATURE_COUNT) features.
+
+    Context was learned on ordinary photos, and errs on crowded or oddly framed ones. So it can
+    lower a confidence only to its square, unless a more confident class claims the same box.
+    """
+    own, rival = logistic(features[:, 0]), features[:, 1]
+    return np.maximum(logistic(features @ weights), own**2 * (own >= rival))
 
 
 @one_blas_thread()
@@ -53,20 +54,8 @@ def context_features(
 
 
 def _best_rivals(found: Detections, eligible: np.ndarray) -> np.ndarray:
-    """For each detection, the highest confidence of another class on much the same box."""
+    """For each detection, give the highest confidence of another class on much the same box."""
     best = np.zeros(len(found))
-    rivals = np.flatnonzero(eligible & (found.confidence > _LEAST_RIVAL))
-    rivals = rivals[np.argsort(found.xyxy[rivals, 0])]
-    # By strips of the image, so that a huge one needs no table of all pairs.
-    for start in range(0, len(rivals), _RIVALS_AT_ONCE):
-        some = rivals[start : start + _RIVALS_AT_ONCE]
-        boxes = found.xyxy[some]
-        near = np.flatnonzero(
-            (found.xyxy[:, 2] > boxes[0, 0]) & (found.xyxy[:, 0] < boxes[:, 2].max())
-        )
-        row, column = np.nonzero(iou(found.xyxy[near, None], boxes) > _RIVAL_OVERLAP)
-        row, column = near[row], some[column]
-        np.maximum.at(
-            best, row, found.confidence[column] * (found.label[row] != found.label[column])
-        )
+    rows, rivals, _ = overlapping_pairs(found, LEAST_RIVAL)
+    np.maximum.at(best, rows, found.confidence[rivals] * eligible[rivals])
     return best

@@ -1,10 +1,10 @@
 """Learning the context of a set of classes.
 
 The scene classifier and the classes' co-occurrence come from the training images' labels. How much
-each feature is worth comes from the held-out images, which neither they nor the models have seen.
+each context feature is worth comes from cross-validation, on images that they have not seen.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,18 +12,18 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from dpm.context.model import Context
-from dpm.context.rescoring import FEATURE_COUNT, context_features
+from dpm.context.rescoring import FEATURE_COUNT, context_features, rescore
 from dpm.context.scene import Codebook, describe_scene, patches
-from dpm.evaluation.matching import Outcome
 from dpm.features.extractor import Extractor
 from dpm.runtime.parallel import Workers
 from dpm.structures.detections import Detections
 from dpm.training.images import TrainingImage
+from dpm.training.rounds import Round
 
 _DIMENSIONS = 48
 _WORDS = 64
 _CODEBOOK_IMAGES, _PATCHES_AN_IMAGE = 200, 200
-_MOST_SCENES = 4000
+_MOST_SCENES = 3000
 SCENE_RIDGE = 2.5
 _COOCCURRENCE_RIDGE = 10.0
 # A class departs from the weights that all classes share only as far as its data insists.
@@ -31,47 +31,54 @@ OWN_WEIGHTS = 0.3
 
 
 def learn_context(
-    training: Sequence[TrainingImage],
-    held_out: Sequence[TrainingImage],
-    found: Sequence[Detections],
+    step: Round,
+    folds: np.ndarray,
+    found: Mapping[int, Detections],
     outcomes: dict[str, np.ndarray],
-    extractor: Extractor,
-    workers: Workers,
-    rng: np.random.Generator,
-) -> dict[str, Context]:
-    """Learn each class's context, from what was `found` in each of the held-out images."""
-    contexts = _learn_scenes(training, list(outcomes), extractor, workers, rng)
-    codebook = next(iter(contexts.values())).codebook
-    scenes = workers.map(partial(_scene_of, extractor, codebook), held_out)
-    return _weigh_features(contexts, found, list(scenes), outcomes)
+) -> tuple[dict[str, Context], list[Detections]]:
+    """Learn each class's context, and rescore the out-of-fold detections with it.
 
-
-def _learn_scenes(
-    images: Sequence[TrainingImage],
-    labels: Sequence[str],
-    extractor: Extractor,
-    workers: Workers,
-    rng: np.random.Generator,
-) -> dict[str, Context]:
-    """Each class's context, with weights that as yet change nothing."""
-    images = [images[index] for index in rng.permutation(len(images))[:_MOST_SCENES]]
-    codebook = _codebook(images[:_CODEBOOK_IMAGES], extractor, workers, rng)
-    present = np.array([np.isin(labels, image.sample.labels) for image in images], np.float32)
-    present -= present.mean(axis=0)
-    described = workers.map(partial(_scene_of, extractor, codebook), images)
+    `folds` holds each image's fold, and `found` the detections in some of the images. `outcomes`
+    is 1 for each right detection of a class, image after image, and NaN for those to ignore.
+    """
+    labels, extractor = tuple(outcomes), step.learners[0].model.extractor
+    others = step.rng.permutation(np.setdiff1d(np.arange(len(folds)), list(found)))
+    chosen = [*found, *others[:_MOST_SCENES].tolist()]
+    images, folds = [step.images[index] for index in chosen], folds[chosen]
+    codebook = _codebook(images[:_CODEBOOK_IMAGES], extractor, step.workers, step.rng)
+    described = step.workers.map(partial(_scene_of, extractor, codebook), images)
     scenes = np.fromiter(described, (np.float32, codebook.length + 1), len(images))
-    gram = scenes @ scenes.T
-    gram[np.diag_indices_from(gram)] += SCENE_RIDGE
-    classifiers = np.linalg.solve(gram, present).T @ scenes
+    present = np.array([np.isin(labels, image.sample.labels) for image in images], np.float32)
 
+    def fitted(rows: np.ndarray | slice) -> dict[str, Context]:
+        return _presence_classifiers(labels, codebook, scenes[rows], present[rows])
+
+    without = {fold: fitted(folds != fold) for fold in set(folds[: len(found)])}
+    features = [
+        context_features(detections, without[fold], scene)
+        for detections, fold, scene in zip(found.values(), folds, scenes, strict=False)
+    ]
+    contexts = _weigh_features(fitted(slice(None)), features, outcomes)
+    for detections, by_class in zip(found.values(), features, strict=True):
+        for label, own in by_class.items():
+            detections.confidence[detections.label == label] = rescore(own, contexts[label].weights)
+    return contexts, list(found.values())
+
+
+def _presence_classifiers(
+    labels: tuple[str, ...], codebook: Codebook, scenes: np.ndarray, present: np.ndarray
+) -> dict[str, Context]:
+    """Learn to tell each class's presence. The weights of the result change no confidence yet."""
+    from sklearn.linear_model import ridge_regression
+
+    present = present - present.mean(axis=0)
+    by_scene = ridge_regression(scenes, present, SCENE_RIDGE)
     contexts = {}
     for index, label in enumerate(labels):
         others = present * (np.arange(len(labels)) != index)
-        gram = others.T @ others + _COOCCURRENCE_RIDGE * np.eye(len(labels))
-        cooccurrence = np.linalg.solve(gram, others.T @ present[:, index])
-        contexts[label] = Context(
-            tuple(labels), codebook, classifiers[index], cooccurrence, np.eye(FEATURE_COUNT)[0]
-        )
+        by_others = ridge_regression(others, present[:, index], _COOCCURRENCE_RIDGE)
+        unchanged = np.eye(FEATURE_COUNT)[0]
+        contexts[label] = Context(labels, codebook, by_scene[index], by_others, unchanged)
     return contexts
 
 
@@ -81,22 +88,18 @@ def _scene_of(extractor: Extractor, codebook: Codebook, image: TrainingImage) ->
 
 def _weigh_features(
     contexts: dict[str, Context],
-    found: Sequence[Detections],
-    scenes: Sequence[np.ndarray],
+    by_image: Sequence[dict[str, np.ndarray]],
     outcomes: dict[str, np.ndarray],
 ) -> dict[str, Context]:
-    """One logistic regression for all classes. `outcomes` lists a class's detections by image."""
+    """Fit one logistic regression for all classes, given the context features in each image."""
     from scipy import sparse
     from sklearn.linear_model import LogisticRegression
 
-    by_image = [
-        context_features(each, contexts, scene) for each, scene in zip(found, scenes, strict=True)
-    ]
-    counted = {label: outcomes[label] != Outcome.IGNORED for label in contexts}
+    counted = {label: ~np.isnan(outcomes[label]) for label in contexts}
     vectors = [
         np.concatenate([each[label] for each in by_image])[counted[label]] for label in contexts
     ]
-    right = np.concatenate([outcomes[label][counted[label]] for label in contexts]) == Outcome.TRUE
+    right = np.concatenate([outcomes[label][counted[label]] for label in contexts]) == 1
     if right.all() or not right.any():
         return contexts
     # Scaling up a column frees its weight of the penalty; the model's own opinion is trusted.

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from dpm.detection.base import BaseDetector, Request
+from dpm.detection.close_ups import CloseUp
 from dpm.detection.exact.search import ExactSearch
 from dpm.detection.fast.search import FastSearch
 from dpm.detection.matches import Matches
-from dpm.detection.model_sets import complete_sets, rescored, with_masks
+from dpm.detection.model_sets import after_competition, complete_sets, rescored, with_masks
 from dpm.detection.postprocessing import VOTING_THRESHOLD, select
 from dpm.detection.scales import ScaleRange, SizeRange
 from dpm.detection.score_maps import ScoreMaps, score_maps
@@ -19,6 +20,7 @@ from dpm.model.loading import ModelSource, load_models
 from dpm.model.star import FULL_RECALL_THRESHOLD, Model
 from dpm.runtime.keywords import forgiving
 from dpm.structures.detections import Detections
+from dpm.structures.oriented_boxes import corners_of_upright
 
 
 class Detector(BaseDetector):
@@ -72,6 +74,7 @@ class Detector(BaseDetector):
         self.fast, self.context, self._sizes = fast, context, SizeRange(min_size, max_size)
         self._search: Search = (FastSearch if fast else ExactSearch)(self.models, self._sizes)
         self._sets = complete_sets(self.models) if context else []
+        self._close_ups = {model: CloseUp(model) for model in self.models}
         self._most_parts = max(model.part_count for model in self.models)
 
     @property
@@ -115,12 +118,16 @@ class Detector(BaseDetector):
             )
 
     def _detect(self, pixels: np.ndarray, threads: int, request: Request) -> Detections:
-        models, size = self.models, (pixels.shape[1], pixels.shape[0])
+        models = self.models
         floors = [self._search_threshold(model, request) for model in models]
         candidates = self._search.find(pixels, floors, threads)
-        by_model = [self._detections(*pair, size) for pair in zip(models, candidates, strict=True)]
+        by_model = [
+            self._detections(*pair, pixels) for pair in zip(models, candidates, strict=True)
+        ]
         owner = np.repeat(np.arange(len(models)), list(map(len, by_model)))
         found = rescored(Detections.joined(by_model), self._sets, pixels)
+        if self.context:
+            found = after_competition(found, models)
 
         shown = found.confidence >= np.take(list(map(request.least_confidence, models)), owner)
         if request.threshold is not None:
@@ -136,11 +143,17 @@ class Detector(BaseDetector):
         least = self._least_score(model, request)
         return min(least, VOTING_THRESHOLD) if model.voting else least
 
-    def _detections(self, model: Model, candidates: Matches, size: tuple[int, int]) -> Detections:
+    def _detections(self, model: Model, candidates: Matches, pixels: np.ndarray) -> Detections:
+        size = pixels.shape[1], pixels.shape[0]
         overlap = model.overlap if self._overlap is None else self._overlap
-        matches, boxes, evidence = select(model, candidates, size, overlap)
+        matches, boxes, evidence, corners = select(model, candidates, size, overlap)
+        if corners is None and any(each.rotate for each in self.models):
+            corners = corners_of_upright(boxes)
         parts = np.full((len(boxes), self._most_parts, 4), np.nan)
         parts[:, : matches.parts.shape[1]] = matches.part_boxes()
         score, label = matches.score.astype(np.float64), np.full(len(boxes), model.label)
         confidence = model.confidence(evidence)
-        return Detections(boxes, score, confidence, label, matches.component, parts, size)
+        found = Detections(
+            boxes, score, confidence, label, matches.component, parts, size, corners=corners
+        )
+        return self._close_ups[model].reconsidered(found, pixels) if model.voting else found

@@ -6,11 +6,38 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm.features.geometry import cells_to_pixels
+from dpm.model.rotation import STEP, upright_boxes
 from dpm.model.star import PART_SIZE, Model
+from dpm.structures.boxes import centres
+from dpm.structures.oriented_boxes import corners_of
+
+
+class Regions(NamedTuple):
+    """Where n objects lie in an image."""
+
+    boxes: np.ndarray
+    """(n, 4): the upright boxes around them."""
+    corners: np.ndarray | None = None
+    """(n, 4, 2): their oriented boxes, which are NaN for an object that has none."""
+
+    def take(self, rows: np.ndarray | list[int]) -> "Regions":
+        return Regions(self.boxes[rows], None if self.corners is None else self.corners[rows])
+
+
+def regions_of(
+    model: Model, component: np.ndarray, root: np.ndarray, cell_size: np.ndarray | float
+) -> Regions:
+    """Give the objects that n root placements stand for, unclipped and without box regression."""
+    cell_size = np.reshape(cell_size, (-1, 1))
+    windows = cells_to_pixels(root, model.root_extents[component], cell_size)
+    if model.outline is None:
+        return Regions(windows)
+    corners = corners_of(centres(windows), cell_size * model.outline[:2], STEP * component)
+    return Regions(upright_boxes(corners, model.outline.roundness), corners)
 
 
 class Matches(NamedTuple):
-    """n placements of one model, which has P parts."""
+    """The n placements that a search found for one model, which has P parts."""
 
     score: np.ndarray
     """(n,) float32."""
@@ -25,7 +52,7 @@ class Matches(NamedTuple):
 
     @classmethod
     def joined(cls, parts: int, groups: Sequence["Matches"]) -> "Matches":
-        """The rows of any number of groups, whose matches have that many parts."""
+        """Join any number of groups, whose matches have that many parts."""
         if not groups:
             cells = np.empty((0, parts + 1, 2), np.int64)
             return cls(
@@ -34,7 +61,7 @@ class Matches(NamedTuple):
         return cls(*map(np.concatenate, zip(*groups, strict=True)))
 
     def ranking(self) -> np.ndarray:
-        """The rows, best first, in an order that does not depend on theirs."""
+        """Sort the rows by falling score. Ties go by place, and not by the rows' order."""
         x, y = self.root.T.astype(np.int64)
         return np.lexsort((y * (1 << 32) + x, self.cell_size, -self.score))
 
@@ -42,10 +69,12 @@ class Matches(NamedTuple):
         return Matches(*(column.take(rows, axis=0) for column in self))
 
     def windows(self, model: Model) -> np.ndarray:
-        """(n, 4): the roots' boxes, unclipped."""
-        extents = model.root_extents
-        return cells_to_pixels(self.root, extents[self.component], self.cell_size[:, None])
+        """(n, 4): the upright boxes of the roots, unclipped."""
+        return self.regions(model).boxes
+
+    def regions(self, model: Model) -> Regions:
+        return regions_of(model, self.component, self.root, self.cell_size)
 
     def part_boxes(self) -> np.ndarray:
-        """(n, P, 4), unclipped."""
+        """(n, P, 4): the boxes of the parts, unclipped."""
         return cells_to_pixels(self.parts, np.array(PART_SIZE), self.cell_size[:, None, None] / 2)

@@ -1,12 +1,16 @@
 """From a model's many matches to its detections: suppression, box prediction and voting."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dpm.detection.matches import Matches
 from dpm.kernels.suppression import suppress
 from dpm.kernels.voting import vote
+from dpm.model.rotation import upright_boxes
 from dpm.model.star import Model
 from dpm.structures.boxes import centres, clipped, sizes
+from dpm.structures.oriented_boxes import centres_sizes_angles, corners_of
 
 VOTING_THRESHOLD = -1.0
 """Windows vote from this score up, whatever the threshold, so that it changes no box."""
@@ -16,27 +20,50 @@ _WORTH_OF_VOTES = 0.15
 _PREDICTIONS_AT_ONCE = 20_000
 
 
+class Selection(NamedTuple):
+    """The n matches that become detections."""
+
+    matches: Matches
+    boxes: np.ndarray
+    """(n, 4): their final boxes."""
+    evidence: np.ndarray
+    """(n,): their scores, with a bonus for their votes. A confidence is a function of this."""
+    corners: np.ndarray | None = None
+    """(n, 4, 2): their oriented boxes, if the model rotates."""
+
+
 def select(
     model: Model, matches: Matches, image_size: tuple[int, int], overlap: float
-) -> tuple[Matches, np.ndarray, np.ndarray]:
-    """The matches that remain, their final (n, 4) boxes, and the evidence for each."""
+) -> Selection:
+    """Keep one match for each object, and predict its box."""
     if not model.voting:
         matches, windows = survivors(matches, matches.windows(model), image_size, overlap)
         matches, boxes = survivors(
             matches, predict_boxes(model, matches, windows), image_size, overlap
         )
-        return matches, boxes, matches.score.astype(np.float64)
+        return Selection(matches, boxes, matches.score.astype(np.float64))
 
-    windows = clipped(matches.windows(model), *image_size)
-    boxes = clipped(predict_boxes(model, matches, windows), *image_size)
-    visible = np.flatnonzero(_has_area(windows) & _has_area(boxes))
-    leaders = visible[suppress(boxes[visible], overlap)]
+    windows, corners = matches.regions(model)
+    windows = clipped(windows, *image_size)
+    if corners is None:
+        shapes = clipped(predict_boxes(model, matches, windows), *image_size)
+        visible = np.flatnonzero(_has_area(windows) & _has_area(shapes))
+    else:
+        shapes, visible = corners, np.flatnonzero(_has_area(windows))
+    best = visible[suppress(shapes[visible], overlap)]
     voters = visible[matches.score[visible] > VOTING_THRESHOLD]
-    boxes, votes = vote(boxes, matches.score, leaders, voters)
-    evidence = matches.score[leaders] + _WORTH_OF_VOTES * np.log(votes)
+    shapes, votes = vote(shapes, matches.score, best, voters)
+    evidence = matches.score[best] + _WORTH_OF_VOTES * np.log(votes)
     ranking = np.argsort(-evidence, kind="stable")
-    kept = ranking[suppress(boxes[ranking], overlap)]
-    return matches.take(leaders[kept]), boxes[kept], evidence[kept]
+    kept = ranking[suppress(shapes[ranking], overlap)]
+    if model.outline is None:
+        return Selection(matches.take(best[kept]), shapes[kept], evidence[kept])
+    # The mean of rectangles at different angles is not quite one.
+    corners = corners_of(*centres_sizes_angles(shapes[kept]))
+    boxes = clipped(upright_boxes(corners, model.outline.roundness), *image_size)
+    inside = _has_area(boxes)
+    kept = kept[inside]
+    return Selection(matches.take(best[kept]), boxes[inside], evidence[kept], corners[inside])
 
 
 def survivors(

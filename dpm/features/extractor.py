@@ -28,6 +28,8 @@ class ChannelGroup(NamedTuple):
     """Training scales the values by this. A lower gain regularises their weights more."""
     tree_gain: float = 1.0
     """The same for the parts of a pose model, which are smaller and rely more on colour."""
+    orientations: bool = False
+    """Whether the channels are orientations, 20 degrees apart, which move on as the image turns."""
 
 
 class Extractor(ABC):
@@ -41,7 +43,7 @@ class Extractor(ABC):
 
     def __init__(self) -> None:
         sizes = [len(group.mirror_order) for group in self.groups]
-        values = np.repeat([group[1:] for group in self.groups], sizes, axis=0)
+        values = np.repeat([group[1:-1] for group in self.groups], sizes, axis=0)
         self.channels = sum(sizes)
         self.typical_cell, self.ranges, self.padding_cell, self.gains, self.tree_gains = (
             np.ascontiguousarray(values.T, np.float32)
@@ -74,6 +76,12 @@ class Extractor(ABC):
         """Mirror features or filters of shape (..., columns, channels) from left to right."""
         return cells[..., ::-1, :].take(self.mirror_order, axis=-1)
 
+    def turn_order(self, steps: int) -> np.ndarray:
+        """Give the channel that each one comes from, after clockwise steps of 20 degrees."""
+        ends = np.cumsum([len(group.mirror_order) for group in self.groups])
+        blocks = zip(np.split(np.arange(self.channels), ends[:-1]), self.groups, strict=True)
+        return np.concatenate([np.roll(own, steps * group.orientations) for own, group in blocks])
+
     def widened(self, weights: np.ndarray) -> np.ndarray:
         """Pad the (..., channels) weights of an extractor that this one extends with zeros."""
         missing = self.channels - weights.shape[-1]
@@ -85,8 +93,9 @@ class Hog(Extractor):
 
     name = "hog"
     groups: tuple[ChannelGroup, ...] = (
-        ChannelGroup([(9 - k) % 18 for k in range(18)], 0.11, 0.4),  # Signed orientations.
-        ChannelGroup([-k % 9 for k in range(9)], 0.18, 0.4),  # Unsigned orientations.
+        # The signed and the unsigned orientations come first.
+        ChannelGroup([(9 - k) % 18 for k in range(18)], 0.11, 0.4, orientations=True),
+        ChannelGroup([-k % 9 for k in range(9)], 0.18, 0.4, orientations=True),
         ChannelGroup([2, 3, 0, 1], 0.23, 0.85),  # Gradient energy under four normalisations.
         ChannelGroup([0], 0.0, -1.0, padding=1.0),  # Truncation.
     )

@@ -33,3 +33,13 @@ def warp(pixels: np.ndarray, matrix: np.ndarray, low: np.ndarray, size: np.ndarr
         Image.Resampling.BILINEAR,
     )
     return np.asarray(warped)
+
+
+def straightened(
+    pixels: np.ndarray, corners: np.ndarray, rows: int, columns: int, cell: int
+) -> np.ndarray:
+    """Warp an oriented box onto that many cells, with the ring of cells that features drop."""
+    top_left, top_right, _, bottom_left = corners
+    matrix = np.column_stack([(top_right - top_left) / columns, (bottom_left - top_left) / rows])
+    low = cell * (np.linalg.solve(matrix, top_left) - 1)
+    return warp(pixels, matrix / cell, low, cell * np.array([columns + 2, rows + 2]))

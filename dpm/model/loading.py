@@ -62,7 +62,7 @@ def load_models(sources: ModelSource | Iterable[ModelSource] | None) -> tuple[Mo
 
 def load_of_kind(source: Any, kind: type[Kind]) -> list[Kind]:
     """Load the models that one source stands for. `BaseModel` admits every kind."""
-    models: list[Any] = [source] if isinstance(source, BaseModel) else _load(source)
+    models: list[Any] = [source] if isinstance(source, BaseModel) else _load(source, kind)
     for model in models:
         if not isinstance(model, kind):
             use = "boxes only; use it without `pose`"
@@ -72,7 +72,7 @@ def load_of_kind(source: Any, kind: type[Kind]) -> list[Kind]:
     return models
 
 
-def _load(source: str | PathLike[str]) -> list[BaseModel]:
+def _load(source: str | PathLike[str], kind: type) -> list[BaseModel]:
     path, home = Path(source), bundled_folder()
     bundled = {file.stem: file for at in (home, home / "pose") for file in listing(at, _SUFFIXES)}
     try:
@@ -85,7 +85,12 @@ def _load(source: str | PathLike[str]) -> list[BaseModel]:
     if path.is_dir() and not files:
         raise DpmError(f"{path}: the folder holds no model (.npz or .mat)")
     if not path.exists():
-        raise DpmError(f"{path}: no such model file; the bundled models are: {', '.join(bundled)}")
+        suitable = [
+            name
+            for name, file in bundled.items()
+            if kind is BaseModel or (kind is Model) == (file.parent == home)
+        ]
+        raise DpmError(f"{path}: no such model file; the bundled models are: {', '.join(suitable)}")
     return [_read(file) for file in files or [path]]
 
 

@@ -1,6 +1,6 @@
 """A mixture of star models: the thing that is trained, saved and searched for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from dpm.model.archive import Archive, Contents
 from dpm.model.base import BaseModel
 from dpm.model.checks import conform, require, require_springs, require_weights
 from dpm.model.plugins import Rescorer, Segmenter, hook
+from dpm.model.rotation import Outline
 
 PART_SIZE = 6
 """Parts are this many cells square."""
@@ -86,7 +87,7 @@ class Model(BaseModel):
     ('bicycle', (8, 6, 6, 48))
     """
 
-    SETTINGS = (*BaseModel.SETTINGS, "upsample", "extra_octave", "voting")
+    SETTINGS = (*BaseModel.SETTINGS, "upsample", "extra_octave", "voting", "rivals", "outline")
 
     components: tuple[Component, ...]
     extractor: Extractor = HOG
@@ -96,6 +97,10 @@ class Model(BaseModel):
     """Whether the search starts an octave finer, with roots on 4-pixel cells."""
     voting: bool = False
     """Whether windows vote for a detection's box and confidence. voc-release5's do not."""
+    outline: Outline | None = None
+    """The object's shape, in a model that rotates. Its components are then one view's angles."""
+    rivals: dict[str, float] = field(default_factory=dict)
+    """The classes that exclude this one, and the overlap at which two boxes are one object."""
     context: Rescorer | None = None
     """It applies when the whole set of models that this one was trained in runs together."""
     masks: Segmenter | None = None
@@ -107,11 +112,21 @@ class Model(BaseModel):
         require(len(self.components) * (1 + self.part_count) <= MAX_FILTERS, "number of filters")
         require(self.upsample in (1, 2, 4, MAX_UPSAMPLE), "upsampling")
         require(isinstance(self.extra_octave, bool), "extra octave")
+        require(all(0 < overlap <= 1 for overlap in self.rivals.values()), "rivals")
+        if self.outline:
+            object.__setattr__(self, "outline", outline := Outline(*map(float, self.outline)))
+            sides = min(outline[:2]) > 0 and max(outline[:2]) < 2 * MAX_ROOT_CELLS
+            require(sides and 0 <= outline.roundness <= 1 and self.voting, "outline")
         require(not self.context or self.context.fits(self), "context")
         require(not self.masks or self.masks.fits(self), "masks")
 
     def __repr__(self) -> str:
         return f"<Model {self.label!r}, {len(self.components)} components>"
+
+    @property
+    def rotate(self) -> bool:
+        """Whether the model finds its object at any angle."""
+        return self.outline is not None
 
     @property
     def part_count(self) -> int:

@@ -50,7 +50,7 @@ def mask_examples(
     rows = [at for at in outlined if sample.labels[at] == label]
     boxes, steps = sample.boxes[rows] / image.shrink, (np.arange(GRID) + 0.5) / GRID
     sides = [(pixels, boxes, False), (pixels[:, ::-1], mirrored(boxes, width), True)]
-    mirror = model.training.get("settings", {}).get("mirror", True)
+    mirror = model.training.get("mirror", model.training.get("settings", {}).get("mirror", True))
     for seen, own, flipped in sides if mirror else sides[:1]:
         (matches,) = search.find(np.ascontiguousarray(seen), [_LEAST_SCORE], 1)
         for at, component, box, parts in _best_on(own, model, matches, (width, height)):

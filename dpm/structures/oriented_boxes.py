@@ -36,3 +36,8 @@ def clockwise(corners: np.ndarray) -> np.ndarray:
     first, second = points[..., 2] - points[..., 0], points[..., 3] - points[..., 1]
     backwards = (first.conj() * second).imag < 0
     return np.where(backwards[..., None, None], corners[..., [0, 3, 2, 1], :], corners)
+
+
+def corners_of_upright(boxes: np.ndarray) -> np.ndarray:
+    """The (..., 4, 2) corners of (..., 4) upright boxes."""
+    return boxes[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]

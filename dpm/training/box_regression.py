@@ -1,30 +1,59 @@
-"""Learning box prediction from the latent positives."""
+"""Learning to predict an object's box from where the root and the parts lie."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from dpm.model.mirror import mirror_regression
+from dpm.model.rotation import STEP
 from dpm.model.star import Model
-from dpm.training.svm.encoding import Encoding, with_views
+from dpm.model.symmetry import mirror_regression, with_views
+from dpm.structures.boxes import sizes
+from dpm.training.initialisation.angles import refitted_outline
+from dpm.training.svm.encoding import Encoding
 
-# Small beside the spread of a hundred examples' inputs, and enough to tame a dozen.
+# This is small beside the spread of a hundred examples' inputs, and enough to tame a dozen.
 _RIDGE = 0.1
 
 
-def with_box_prediction(
-    model: Model, encoding: Encoding, samples: Sequence[tuple[int, np.ndarray, np.ndarray]]
-) -> Model:
-    """Fit each view to its samples of component, inputs and targets, mirror images pooled."""
-    component, inputs, targets = map(np.array, zip(*samples, strict=True))
-    view, mirrored = np.divmod(component, encoding.twins)
-    signs, sides = mirror_regression(inputs.shape[1])
-    inputs[mirrored == 1] *= signs
-    targets[mirrored == 1] @= sides
-    views = []
-    for index, old in enumerate(model.components[:: encoding.twins]):
-        x, y = inputs[view == index], targets[view == index]
-        weights = np.linalg.solve(x.T @ x + _RIDGE * np.eye(len(signs)), x.T @ y)
-        views.append(replace(old, box_regression=weights.T))
+class Placements(NamedTuple):
+    """The n latent positives of one round, as columns."""
+
+    image: np.ndarray
+    box: np.ndarray
+    weight: np.ndarray
+    component: np.ndarray
+    cell_size: np.ndarray
+    labelled: np.ndarray
+    """Whether each is an object as it was labelled, and not an altered copy."""
+    inputs: np.ndarray
+    targets: np.ndarray
+
+
+def with_box_regression(model: Model, encoding: Encoding, placements: Placements) -> Model:
+    """Fit each view by ridge regression. Its mirror image's placements count for it too.
+
+    A model that rotates predicts no more than its outline, so that is what is fitted.
+    """
+    from sklearn.linear_model import ridge_regression
+
+    if model.outline:
+        if not model.outline.roundness:
+            return model  # Its labels are oriented boxes, which the root was shaped after.
+        own = Placements(*(column[placements.labelled] for column in placements))
+        extents = sizes(own.box) / own.cell_size[:, None]
+        return replace(
+            model, outline=refitted_outline(model.outline, extents, STEP * own.component)
+        )
+    view, mirrored = np.divmod(placements.component, encoding.twins)
+    signs, sides = mirror_regression(placements.inputs.shape[1])
+    inputs = np.where(mirrored[:, None], placements.inputs * signs, placements.inputs)
+    targets = np.where(mirrored[:, None], placements.targets @ sides, placements.targets)
+    views = list(model.components[:: encoding.twins])
+    for index in np.unique(view):
+        own = view == index
+        weights = ridge_regression(
+            inputs[own], targets[own], _RIDGE, sample_weight=placements.weight[own]
+        )
+        views[index] = replace(views[index], box_regression=weights)
     return with_views(model, views, encoding.twins == 2)

@@ -1,30 +1,34 @@
 """Saving a run after each stage, so that the same command can take it up again."""
 
 import hashlib
+import logging
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-import dpm
 from dpm.errors import DpmError
 from dpm.io.datasets.dataset import Sample
+from dpm.io.files import explaining_write_errors
 from dpm.training.learner import Learner
 from dpm.training.settings import Settings
 
+log = logging.getLogger("dpm")
+
 
 def run_identity(samples: Sequence[Sample], labels: Sequence[str], settings: Settings) -> str:
-    """A digest of all that decides a run's outcome: data, settings and this very code."""
+    """Give a digest of all that decides a run's outcome: the data, the settings and this code."""
     digest = hashlib.blake2b(repr((labels, settings)).encode(), digest_size=8)
-    for source in sorted(Path(dpm.__file__).parent.rglob("*.py")):
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
     for sample in samples:
         digest.update(repr((sample.fingerprint, sample.modified, sample.labels.tolist())).encode())
-        digest.update(sample.boxes.tobytes() + sample.difficult.tobytes())
+        for column in (sample.boxes, sample.difficult, sample.corners):
+            digest.update(b"" if column is None else column.tobytes())
     return digest.hexdigest()
 
 
 class Checkpoint:
-    """Subfolders of `folder` named "setS-IDENTITY-N". Nothing else in it is touched."""
+    """The subfolders of `folder` that are named "setS-IDENTITY-N". Nothing else is touched."""
 
     def __init__(self, folder: Path, identity: str, group: int) -> None:
         self._folder, self._set = folder, f"set{group}"
@@ -34,6 +38,12 @@ class Checkpoint:
         """Restore the learners, and return the number of stages that are done."""
         saved = self._folder.glob(f"{self._prefix}[0-9][0-9]")
         if (latest := max(saved, default=None)) is None:
+            if any(not stage.name.endswith("draft") for stage in self._stages()):
+                log.warning(
+                    "%s: this checkpoint is of a run with other data, settings or code. Training "
+                    "starts anew, and replaces it when it ends; press Ctrl-C now to keep it",
+                    self._folder,
+                )
             return 0
         try:
             for index, learner in enumerate(learners):
@@ -45,21 +55,28 @@ class Checkpoint:
         return int(latest.name.removeprefix(self._prefix))
 
     def save(self, learners: Sequence[Learner], stages_done: int) -> None:
+        """Write this stage completely, and only then remove this run's earlier ones."""
         draft = self._folder / f"{self._prefix}draft"
-        try:
-            draft.mkdir(parents=True, exist_ok=True)
-            for index, learner in enumerate(learners):
-                learner.save(draft, str(index))
-            self._clear(keep=draft.rename(self._folder / f"{self._prefix}{stages_done:02}"))
-        except OSError as error:
-            raise DpmError(f"{self._folder}: cannot write: {error.strerror}") from error
+        with explaining_write_errors(self._folder):
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True)
+            try:
+                for index, learner in enumerate(learners):
+                    learner.save(draft, str(index))
+                saved = draft.rename(self._folder / f"{self._prefix}{stages_done:02}")
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            for stage in self._stages():
+                if stage != saved and stage.name.startswith(self._prefix):
+                    shutil.rmtree(stage)
 
     def remove(self) -> None:
-        self._clear(keep=None)
+        """Remove the stages of this run and of earlier ones, once the models are saved."""
+        for stage in self._stages():
+            shutil.rmtree(stage)
         if self._folder.is_dir() and not any(self._folder.iterdir()):
             self._folder.rmdir()
 
-    def _clear(self, keep: Path | None) -> None:
-        for stage in self._folder.glob(f"{self._set}-{'[0-9a-f]' * 16}-*"):
-            if stage != keep:
-                shutil.rmtree(stage)
+    def _stages(self) -> list[Path]:
+        stages = self._folder.glob(f"{self._set}-{'[0-9a-f]' * 16}-*")
+        return [stage for stage in stages if (stage / "0.model").is_file()]

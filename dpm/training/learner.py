@@ -1,21 +1,29 @@
 """One class's model as it learns, with its examples."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from dpm.kernels.svm import CELL_SCALE
+from dpm.kernels.svm import CELL_SCALE, Problem
 from dpm.model.loading import load_model
 from dpm.model.star import Model
+from dpm.model.symmetry import with_views
+from dpm.structures.boxes import iou
+from dpm.training.box_regression import Placements, with_box_regression
+from dpm.training.images import Guesses
 from dpm.training.initialisation.design import Design
 from dpm.training.initialisation.parts import with_parts
 from dpm.training.initialisation.roots import face_one_way
-from dpm.training.svm.cache import NEGATIVE, WARPED, ExampleCache, Examples
-from dpm.training.svm.encoding import Encoding, with_views
+from dpm.training.svm.cache import NEGATIVE, TURNED_NEGATIVE, WARPED, ExampleCache, Examples
+from dpm.training.svm.encoding import Encoding
 from dpm.training.svm.solver import solve
 
+COPIES, MOST_COPIES = 400, 12
+"""A round places about this many altered copies in all, and at most this many of one object."""
+_TOLERANCE = 0.03
 NEGATIVE_WEIGHT = 0.43
 """The cost of a negative, beside a positive's."""
 
@@ -23,10 +31,13 @@ NEGATIVE_WEIGHT = 0.43
 class Learner:
     """It uses at most `budget` bytes for examples."""
 
-    def __init__(self, model: Model, design: Design, mirror: bool, budget: float) -> None:
+    def __init__(self, model: Model, design: Design, budget: float) -> None:
         self.label, self.design = model.label, design
-        self._mirror, self._budget = mirror, budget
+        self.guesses: dict[int, Guesses] = {}
+        """The unlabelled look-alikes in each image, if only some objects are labelled."""
+        self._mirror, self._budget = design.mirror and not model.rotate, budget
         self._added = 0
+        self._placements: Placements | None = None
         self._start_from(model)
 
     @property
@@ -38,6 +49,10 @@ class Learner:
     def most_boxes(self) -> int:
         """More would crowd out the negatives."""
         return self.cache.spare_rows
+
+    def copies(self, boxes: int) -> int:
+        """Say how many altered copies of each of that many boxes a round places."""
+        return max(min(round(COPIES / boxes), MOST_COPIES, self.most_boxes // boxes - 1), 0)
 
     def _start_from(self, model: Model) -> None:
         self.model, self.encoding = model, Encoding(model, self._mirror)
@@ -62,43 +77,77 @@ class Learner:
             grown = [with_parts(view, count, self.encoding, rng) for view in views]
             self._start_from(with_views(self.model, grown, self._mirror))
 
-    def outdate_positives(self, kind: int) -> None:
-        """Those of this kind that are not added again go at `settle_positives`."""
-        self._added = 0
-        self.cache.gradient[(self.cache.kind == kind) | (self.cache.kind == WARPED)] = np.inf
+    def outdate_positives(self, parity: int) -> None:
+        """Mark the positives that `settle_positives` drops unless they are added again."""
+        self._added, kind = 0, self.cache.kind
+        self.cache.negative_slack[(kind == WARPED) | ((kind > 0) & (kind % 2 == parity))] = np.inf
 
     def add_positive(self, example: Examples, image: int, kind: int) -> None:
         if self._added < self.most_boxes:
             self._added += 1
             self.cache.add(example, image, kind, self.design.cost)
 
-    def settle_positives(self) -> None:
+    def settle_positives(self, image_weights: np.ndarray) -> None:
         """Drop the outdated ones, and share each box's cost among its placements."""
         cache = self.cache
-        cache.drop(np.flatnonzero(np.isposinf(cache.gradient)))
+        cache.drop(np.flatnonzero(np.isposinf(cache.negative_slack)))
         rows = self.positives
         boxes = np.column_stack([cache.image[rows], cache.box[rows]])
         _, box, copies = np.unique(boxes, axis=0, return_inverse=True, return_counts=True)
-        cache.cost[rows] = self.design.cost / copies[box.ravel()]
+        cache.cost[rows] = self.design.cost * image_weights[cache.image[rows]] / copies[box.ravel()]
         cache.alpha[rows] = np.minimum(cache.alpha[rows], cache.cost[rows])
 
-    def add_negatives(self, examples: Examples, image: int) -> None:
-        self.cache.add(examples, image, NEGATIVE, self.design.cost * NEGATIVE_WEIGHT)
+    def fit_boxes(self, placements: Placements) -> None:
+        self._placements = placements
+        self.model = with_box_regression(self.model, self.encoding, placements)
 
-    def solve_view(self, view: int, tolerance: float, seed: list[int]) -> tuple[np.ndarray, float]:
-        """One view's weights and objective. Views share no example, so threads can share them."""
+    def add_negatives(self, examples: Examples, image: int, turned: bool) -> None:
+        kind = TURNED_NEGATIVE if turned else NEGATIVE
+        self.cache.add(examples, image, kind, self.design.cost * NEGATIVE_WEIGHT)
+
+    def adopt_guesses(self, guesses: dict[int, Guesses]) -> None:
+        """Forget the earlier guesses, and the negatives that lie on the new ones."""
+        cache, stale = self.cache, np.zeros(len(self.cache.kind), bool)
+        for index, earlier in self.guesses.items():
+            rows = np.flatnonzero((cache.image == index) & (cache.kind > 0))
+            stale[rows] = (cache.box[rows, None] == earlier.boxes).all(axis=2).any(axis=1)
+        for index, guessed in guesses.items():
+            rows = np.flatnonzero((cache.image == index) & (cache.kind == NEGATIVE))
+            stale[rows] = iou(cache.box[rows, None], guessed.boxes).max(axis=1) > 0.4
+        cache.drop(np.flatnonzero(stale))
+        self.guesses = guesses
+
+    def solve_view(self, view: int, seed: list[int]) -> tuple[np.ndarray, float]:
+        """Give one view's weights and objective. Views share no example, so threads can."""
         rows = list(self._by_view(self.cache.used))[view]
-        rng = np.random.default_rng([*seed, view])
-        weights, objective = solve(
-            self.cache.problem, rows, self.encoding.lower_bound, tolerance, rng
+        return self._solve(self.cache.problem, rows, np.random.default_rng([*seed, view]))
+
+    def model_without(self, held_out: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Model:
+        """Solve again without some examples, which `held_out` picks by their images and boxes."""
+        cache, rng = self.cache, np.random.default_rng(0)
+        problem = Problem._make(
+            [*cache.problem[:-2], cache.alpha.copy(), cache.negative_slack.copy()]
         )
+        rows = cache.used[~held_out(cache.image[cache.used], cache.box[cache.used])]
+        weights = [self._solve(problem, own, rng)[0] for own in self._by_view(rows)]
+        model = self.encoding.decode(self.model, weights)
+        if placements := self._placements:
+            kept = ~held_out(placements.image, placements.box)
+            rest = Placements(*(column[kept] for column in placements))
+            model = with_box_regression(model, self.encoding, rest)
+        return model
+
+    def _solve(
+        self, problem: Problem, rows: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float]:
+        weights, objective = solve(problem, rows, self.encoding.lower_bound, _TOLERANCE, rng)
         if not (self.cache.kind[rows] > 0).any():
             weights[-1] = -1  # A view that has lost all its boxes must never fire.
         return weights, objective
 
     def adopt(self, weights: list[np.ndarray]) -> None:
         self.model = self.encoding.decode(self.model, weights)
-        self.cache.drop_easy(np.flatnonzero(self.cache.kind == NEGATIVE))
+        self.cache.drop_easy(np.flatnonzero(self.cache.kind < 0))
 
     def note(self, **facts: object) -> None:
         self.model = replace(self.model, training=self.model.training | facts)
@@ -106,10 +155,19 @@ class Learner:
     def save(self, folder: Path, name: str) -> None:
         self.model.save(folder / f"{name}.model")
         self.cache.save(folder / f"{name}.examples")
+        guesses = {
+            index: [None if column is None else column.tolist() for column in each]
+            for index, each in self.guesses.items()
+        }
+        (folder / f"{name}.guesses").write_text(json.dumps(guesses))
 
     def load(self, folder: Path, name: str) -> None:
         self._start_from(load_model(folder / f"{name}.model"))
         self.cache.load(folder / f"{name}.examples")
+        self.guesses = {
+            int(index): Guesses._make(column and np.array(column) for column in each)
+            for index, each in json.loads((folder / f"{name}.guesses").read_text()).items()
+        }
 
     def _by_view(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         view = self.cache.component[rows] // self.encoding.twins

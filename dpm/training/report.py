@@ -14,7 +14,8 @@ from dpm.training.mining.latent_positives import LEAST_OVERLAP
 from dpm.training.svm.cache import NEGATIVE
 
 _FEWEST_BOXES = 5
-_FEW_BOXES = 30
+_FEW_BOXES = 10
+_USELESS_AP = 0.12
 _SUSPECTS = 5
 _CLEAR = 0.3
 _SAME_PLACE = 0.5
@@ -26,15 +27,31 @@ def check_enough(dataset: Dataset, label: str, boxes: int) -> None:
     if boxes < _FEWEST_BOXES:
         raise DpmError(
             f"{dataset.path}: too little data: {label!r} has {boxes} usable boxes; "
-            f"training needs {_FEWEST_BOXES}, and does well from about 100"
+            f"training needs {_FEWEST_BOXES}, and does better from a dozen"
         )
     if boxes < _FEW_BOXES:
-        log.warning("%s: %d boxes are few; expect a weak model, or label about 100", label, boxes)
+        log.warning("%s: %d boxes are few, and a dozen or more make a better model", label, boxes)
 
 
 def report(learner: Learner, images: list[TrainingImage]) -> None:
+    """Say how good a finished model is, and what in the labels may be holding it back."""
+    label, record = learner.label, learner.model.training
+    low, high = (round(100 * share) for share in record["held_out_ap_range"])
+    log.info(
+        "%s: expect an AP of %d to %d on photos like these, judging by %d held-out objects",
+        *(label, low, high, record["held_out_objects"]),
+    )
+    if record["held_out_ap"] < _USELESS_AP:
+        log.warning(
+            "%s: this model finds next to nothing; run `dpm check`, or label more. "
+            "If only some of the objects are labelled, train with --partial",
+            label,
+        )
     _count_unused(learner, images)
-    if suspects := _suspects(learner, images):
+    if learner.guesses:
+        sure = sum(each.sure.sum() for each in learner.guesses.values())
+        log.info("%s: it also learned from %d unlabelled objects that it was sure of", label, sure)
+    elif suspects := _suspects(learner, images):
         log.info("%s: the likeliest unlabelled ones; label any that is real:", learner.label)
         for line in suspects:
             log.info("  %s", line)
@@ -70,7 +87,7 @@ def _suspects(learner: Learner, images: list[TrainingImage]) -> list[str]:
     supports = np.flatnonzero((cache.kind == NEGATIVE) & (cache.alpha > 0))
     for index in np.unique(cache.image[supports]):
         rows, image = supports[cache.image[supports] == index], images[index]
-        windows, (boxes, _) = cache.box[rows, None], image.objects(learner.label)
+        windows, boxes = cache.box[rows, None], image.objects(learner.label)[0].boxes
         shared = intersection(windows, boxes) / np.minimum(areas(windows), areas(boxes))
         clear = shared.max(axis=1, initial=0) < _CLEAR
         push = clear * ((iou(windows, cache.box[rows]) > _SAME_PLACE) @ cache.alpha[rows])

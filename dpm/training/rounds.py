@@ -11,15 +11,13 @@ import numpy as np
 from dpm.detection.exact.matcher import Matcher
 from dpm.features.geometry import LEVELS_PER_OCTAVE
 from dpm.runtime.parallel import Workers
-from dpm.training.box_regression import with_box_prediction
+from dpm.training.box_regression import Placements
 from dpm.training.images import TrainingImage
 from dpm.training.initialisation.roots import warped_positives
 from dpm.training.learner import Learner
 from dpm.training.mining.hard_negatives import Visit, hard_negatives
 from dpm.training.mining.latent_positives import PositiveSearch, latent_positives
-from dpm.training.svm.cache import LATENT, WARPED, Examples
-
-TOLERANCE = 0.03
+from dpm.training.svm.cache import WARPED, Examples, latent_kind
 
 
 @dataclass
@@ -34,47 +32,62 @@ class Round:
     """Called once for each image looked at."""
     objective: float = 0.0
 
-    def warp_positives(self, chosen: Sequence[int]) -> None:
+    def warp_positives(self) -> None:
+        """Make the first positives, and from them the first roots."""
         classes = {each.label: (each.design, each.encoding) for each in self.learners}
-        for index, found in self._each(partial(warped_positives, classes), chosen):
+        chosen = self._labelled()
+        numbered = ((index, self.images[index]) for index in chosen)
+        results = self.workers.map(partial(warped_positives, classes), numbered)
+        for index, found in zip(chosen, results, strict=True):
             for learner in self.learners:
                 for example in found.get(learner.label, ()):
                     learner.add_positive(example, index, WARPED)
         for learner in self.learners:
             learner.guess_roots(self.rng)
 
-    def relabel(self, chosen: Sequence[int], parity: int, own_shape_only: bool) -> None:
-        """Place the models on their boxes at every other step, and refit box prediction."""
+    def relabel(self, parity: int, seed: int, own_shape_only: bool, augment: bool) -> None:
+        """Place the models on their boxes at every other step, and refit the box regression."""
         learners = {learner.label: learner for learner in self.learners}
-        searches = {
-            label: PositiveSearch(Matcher(each.model), each.encoding, each.design, own_shape_only)
-            for label, each in learners.items()
-        }
+        searches = {}
+        for label, each in learners.items():
+            copies = augment * each.copies(
+                sum(len(image.positives(label)) for image in self.images)
+            )
+            search = Matcher(each.model), each.encoding, each.design, own_shape_only, copies
+            searches[label] = PositiveSearch(*search)
         for learner in self.learners:
-            learner.outdate_positives(LATENT[parity])
+            learner.outdate_positives(parity)
         steps = range(parity, LEVELS_PER_OCTAVE, 2)
-        samples = defaultdict(list)
-        for index, found in self._each(partial(latent_positives, searches, steps), chosen):
-            for (label, _), (_, example, *regression) in found.items():
-                learners[label].add_positive(example, index, LATENT[parity])
-                samples[label].append((example.component[0], *regression))
+        place = partial(latent_positives, searches, steps, 2 * seed + parity)
+        placements = defaultdict(list)
+        for index, found in self.each(place, self._labelled()):
+            for (label, _), positives in found.items():
+                weight = self.images[index].weight / len(positives) ** 0.5
+                for copy, (_, example, match, _, *regression) in enumerate(positives):
+                    learners[label].add_positive(example, index, latent_kind(parity, copy))
+                    place_of_root = match.component[0], match.cell_size[0], copy == 0
+                    placements[label].append(
+                        (index, example.box[0], weight, *place_of_root, *regression)
+                    )
         for label, learner in learners.items():
-            learner.settle_positives()
-            if samples[label]:
-                learner.model = with_box_prediction(learner.model, learner.encoding, samples[label])
+            learner.settle_positives(np.array([image.weight for image in self.images]))
+            if rows := placements[label]:
+                learner.fit_boxes(Placements(*map(np.array, zip(*rows, strict=True))))
 
-    def mine(self, chosen: Sequence[int]) -> None:
+    def mine(self, chosen: Sequence[int], at_random: bool) -> None:
         """Add these images' hard negatives, and solve."""
         encodings = {Matcher(learner.model): learner.encoding for learner in self.learners}
-        visits = [Visit(self.images[index], int(self.rng.integers(2**62))) for index in chosen]
+        visits = [
+            Visit.of(self.images[index], len(self.images), at_random, self.rng) for index in chosen
+        ]
         results = self.workers.map(partial(hard_negatives, encodings), visits)
-        for index, found in zip(chosen, results, strict=True):
+        for index, visit, found in zip(chosen, visits, results, strict=True):
             for learner in self.learners:
                 if learner.label in found:
                     examples = Examples.joined(found[learner.label])
                     if learner.cache.room < len(examples.box):
                         self._solve([learner])
-                    learner.add_negatives(examples, index)
+                    learner.add_negatives(examples, index, visit.quarter_turns > 0)
             self.advance()
         self.objective = self._solve(self.learners)
 
@@ -84,13 +97,22 @@ class Round:
             (learner, view) for learner in learners for view in range(len(learner.design.roots))
         ]
         here = Workers(self.workers.threads)
-        solved = list(here.map(lambda job: job[0].solve_view(job[1], TOLERANCE, seed), jobs))
+        solved = list(here.map(lambda job: job[0].solve_view(job[1], seed), jobs))
         weights = iter(weights for weights, _ in solved)
         for learner in learners:
             learner.adopt([next(weights) for _ in learner.design.roots])
         return sum(objective for _, objective in solved)
 
-    def _each(self, function: Callable, chosen: Sequence[int]) -> Iterator[tuple[int, Any]]:
+    def _labelled(self) -> list[int]:
+        """List the images that have an object of any of the classes."""
+        return [
+            index
+            for index, image in enumerate(self.images)
+            if any(len(image.positives(learner.label)) for learner in self.learners)
+        ]
+
+    def each(self, function: Callable, chosen: Sequence[int]) -> Iterator[tuple[int, Any]]:
+        """Apply a function to some images in parallel, and yield each index with its result."""
         results = self.workers.map(function, (self.images[index] for index in chosen))
         for index, result in zip(chosen, results, strict=True):
             yield index, result

@@ -8,16 +8,18 @@ import numpy as np
 
 
 class Start(Enum):
-    """How a stage gets its positives."""
+    """How a stage gets its positives, before it mines negatives."""
 
     WARP = auto()
+    """Each box is warped to the shape of its root."""
     OWN_SHAPE = auto()
     """Each box moves to its best placement, among the roots of its own aspect ratio."""
     RELABEL = auto()
-    """The same, among all roots."""
+    """Each box moves to its best placement among all roots."""
     ADD_PARTS = auto()
-    FINISH = auto()
-    """The models are judged on the held-out images, which then join the others."""
+    """The roots get parts, and then the boxes are placed."""
+    AUGMENT = auto()
+    """The boxes are placed, and so are altered copies of them."""
 
 
 @dataclass(frozen=True)
@@ -30,39 +32,37 @@ class Stage:
 
 # Early models are poor and find hard negatives everywhere, so batches start small.
 PLAN = (
-    ("first roots", Start.WARP, (8, 16, 40)),
-    ("roots", Start.OWN_SHAPE, (30, 50)),
-    ("roots", Start.OWN_SHAPE, (80,)),
-    ("mixture", Start.RELABEL, (60, 60)),
-    ("parts", Start.ADD_PARTS, (15, 30, 60)),
-    ("parts", Start.RELABEL, (50, 70)),
-    ("parts", Start.RELABEL, (70, 100)),
-    ("parts", Start.RELABEL, (100, 150)),
-    ("parts", Start.RELABEL, (200, 300)),
+    ("first roots", Start.WARP, (8, 16, 30)),
+    ("roots", Start.OWN_SHAPE, (25, 40)),
+    ("mixture", Start.RELABEL, (50,)),
+    ("parts", Start.ADD_PARTS, (15, 25, 40)),
+    ("parts", Start.RELABEL, (40, 50)),
+    ("parts", Start.AUGMENT, (50, 70)),
+    ("parts", Start.AUGMENT, (70, 100)),
 )
+# A large set has enough boxes for its latent positives to keep improving.
+_MANY_IMAGES = 600
+_FOR_MANY_IMAGES = (("parts", Start.AUGMENT, (100, 150)), ("parts", Start.AUGMENT, (200, 300)))
 _LARGEST_BATCH = 500
-_LEAST_BATCHES = 2
+# A batch visits each image at most once, unless it would then be smaller than this.
+SMALLEST_BATCH = 10
+LAST_BATCHES = 2
 
 
-def schedule(training: np.ndarray, held_out: np.ndarray, rng: np.random.Generator) -> list[Stage]:
-    """Stages that go round the training images in a random order, mining each at least once."""
-    order, taken = rng.permutation(training), 0
+def schedule(images: int, rng: np.random.Generator) -> list[Stage]:
+    """Give stages that go round the images in a random order, and mine each one with parts."""
+    order, taken = rng.permutation(images), 0
 
     def take(count: int) -> np.ndarray:
         nonlocal taken
-        count = min(count, len(order))
+        count = min(count, max(images, SMALLEST_BATCH))
         taken += count
         return order.take(range(taken - count, taken), mode="wrap")
 
-    stages = [Stage(name, start, tuple(map(take, sizes))) for name, start, sizes in PLAN]
+    plan = (*PLAN, *(_FOR_MANY_IMAGES if images >= _MANY_IMAGES else ()))
+    stages = [Stage(name, start, tuple(map(take, sizes))) for name, start, sizes in plan]
     since_parts = dropwhile(lambda stage: stage.start is not Start.ADD_PARTS, stages)
     with_parts = sum(len(batch) for stage in since_parts for batch in stage.batches)
-    rest = take(max(len(order) - with_parts, _LARGEST_BATCH))
-    stages.append(Stage("all negatives", Start.RELABEL, _batches(rest)))
-    last = np.concatenate([held_out, take(max(_LARGEST_BATCH - len(held_out), 0))])
-    stages.append(Stage("all images", Start.FINISH, _batches(last)))
-    return stages
-
-
-def _batches(images: np.ndarray) -> tuple[np.ndarray, ...]:
-    return tuple(np.array_split(images, max(-(-len(images) // _LARGEST_BATCH), _LEAST_BATCHES)))
+    rest = take(max(images - with_parts, _LARGEST_BATCH))
+    batches = np.array_split(rest, max(-(-len(rest) // _LARGEST_BATCH), LAST_BATCHES))
+    return [*stages, Stage("all negatives", Start.AUGMENT, tuple(batches))]

@@ -30,26 +30,19 @@ def training_record(dataset: Dataset, settings: Any, samples: Sequence[Sample]) 
 
 @dataclass(frozen=True)
 class Settings:
-    """The keyword arguments of `dpm.train`."""
+    """The choices that decide what a run learns. `dpm.train` documents them."""
 
+    partial: bool = False
+    rotate: bool = False
     components: int | None = None
-    """Shapes of the object, each of which also gets a mirror image."""
     parts: int | None = None
-    """Parts of each component."""
     root_cells: int | None = None
-    """The area of a root, in cells of 8 x 8 pixels."""
     overlap: float | None = None
-    """A detection is dropped when a better one covers more than this share of it."""
     upsample: int | None = None
-    """1, 2 or 4: how much images are enlarged."""
     c: float | None = None
-    """The SVM's cost of a misjudged example. Higher fits the training set more closely."""
-    mirror: bool = True
-    """Whether the object's mirror image is the object too. Not so for text and signs."""
+    mirror: bool | None = None
     colour: bool = True
-    """Whether colour and texture join HOG. Without them, detection is a third faster."""
     memory: float = 4.0
-    """Gigabytes for the whole run."""
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -19,7 +19,7 @@ from dpm.detection.exact import search as exact
 from dpm.detection.exact.search import ExactSearch
 from dpm.detection.scales import SizeRange
 from dpm.features import scaled
-from dpm.model.mirror import mirror_component
+from dpm.model.symmetry import mirror_component
 from made_up import random_image, random_model
 
 COLUMNS = ("xyxy", "score", "confidence", "label", "component", "parts")

@@ -71,6 +71,7 @@ def train(
     force: bool,
     split: str | None,
     jobs: int | None,
+    mirror: bool | None,
     **settings: Any,
 ) -> None:
     """Train a keypoint detector from labelled points.
@@ -86,7 +87,7 @@ def train(
     dataset = as_dataset(path, "train", split, keypoints=True)
     label, _ = dataset.posed_class(label)
     target = Output(output, [label], force, POSE_MODEL)
-    target.save([train(dataset, label, jobs=jobs, **settings)])
+    target.save([train(dataset, label, mirror=mirror is not False, jobs=jobs, **settings)])
 
 
 @pose.command()

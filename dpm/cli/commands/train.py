@@ -27,6 +27,8 @@ from dpm.cli import options
     help="The .npz file to write, or a folder to get one for each class.",
 )
 @options.split
+@click.option("--partial", is_flag=True, help="Only some of the objects are labelled.")
+@click.option("--rotate", is_flag=True, help="The objects lie at any angle, as seen from above.")
 @click.option(
     "--add-masks",
     metavar="MODEL",
@@ -75,8 +77,8 @@ def train(
         target = Output(output, [model.label for model in models], force)
         target.save(dpm.add_masks(models, dataset, jobs=jobs, scheduler=settings["scheduler"]))
         return
-    labels = list(dict.fromkeys(wanted or dataset.classes))
+    labels = list(dict.fromkeys(map(dataset.require_class, wanted or dataset.classes)))
     target = Output(output, labels, force)
     dpm.train(
-        dataset, labels, checkpoint=target.checkpoint, save=target.save, threads=jobs, **settings
+        dataset, labels, checkpoint=target.checkpoint, save=target.save, jobs=jobs, **settings
     )

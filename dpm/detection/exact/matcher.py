@@ -7,7 +7,6 @@ import numpy as np
 from dpm.detection.exact.valid_region import WindowLimits
 from dpm.detection.matches import Matches
 from dpm.features.extractor import Extractor
-from dpm.features.geometry import cells_to_pixels
 from dpm.kernels.exact.correlation import transform_filters
 from dpm.kernels.exact.deformation import place_parts, shift_costs
 from dpm.kernels.exact.star import Filters, ValidRegion, Workspace, block_scorer
@@ -83,11 +82,6 @@ class Matcher:
         return ScoredBlock(
             region, space, cell_size, space.best_roots[:count], space.best_scores[:count]
         )
-
-    def windows(self, block: ScoredBlock) -> np.ndarray:
-        """Return the (n, 4) unclipped boxes of a block's listed windows, in pixels of the image."""
-        extents = self.model.root_extents[block.roots[:, 0]]
-        return cells_to_pixels(block.roots[:, 1:], extents, block.cell_size)
 
     def trace(self, block: ScoredBlock, roots: np.ndarray, scores: np.ndarray) -> Matches:
         """Place the parts of some of a block's windows, given as rows of its roots and scores."""

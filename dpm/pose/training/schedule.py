@@ -13,7 +13,8 @@ from dpm.pose.training.learner import PartLearner
 from dpm.pose.training.refinement import ZOOMS, fit_refiners
 from dpm.runtime.parallel import Workers
 from dpm.runtime.progress import progress_bar
-from dpm.training.calibration.held_out import hold_out
+from dpm.training.calibration.folds import hold_out
+from dpm.training.calibration.near_duplicates import duplicate_groups, thumbnails
 
 # The held-out images join the others for this share of the views.
 _LAST_SHARE = 0.35
@@ -35,7 +36,9 @@ def run_schedule(
     """Train without some images, validate on those, and then train on all. `crops` is by image."""
     readable = [at for at, own in enumerate(crops) if own]
     counts = np.array([[len(images[at].points)] for at in readable])
-    held_out = {readable[at] for at in hold_out(counts, rng)}
+    pictures = [thumbnails(crops[at][0].pixels, np.empty((0, 4))) for at in readable]
+    groups = duplicate_groups(pictures, [images[at].sample.image for at in readable])
+    held_out = {readable[at] for at in hold_out(counts, groups, rng)}
     training = [crop for at in readable if at not in held_out for crop in crops[at]]
 
     last, refiner_views = int(views * _LAST_SHARE), min(views * 2 // 3, _MOST_REFINER_VIEWS)

@@ -1,10 +1,9 @@
-"""Fitting a model's confidence and operating point to its detections on held-out images."""
-
-from dataclasses import replace
+"""Fitting a model's confidence and its default cut to detections in held-out images."""
 
 import numpy as np
+from scipy import special
 
-from dpm.model.star import Model
+from dpm.detection.model_sets import MOST_FOR_A_LOSER
 
 # Far down the list nearly all are wrong, and would bend the fit away from the useful scores.
 _DETECTIONS_AN_OBJECT = 3
@@ -12,28 +11,47 @@ _DETECTIONS_AN_OBJECT = 3
 _PRIOR = {-1.0: 0.05, 1.0: 0.95}
 _PRIOR_WEIGHT = 2.0
 _LEAST_SLOPE = 0.5
-_THRESHOLDS = (-1.0, 1.0)
-
-UNCALIBRATED = (1.0, 0.0)
-"""With this calibration, a detection's log-odds are its evidence."""
-
-
-def calibrated(
-    model: Model, evidence: np.ndarray, score: np.ndarray, right: np.ndarray, objects: int
-) -> Model:
-    """Fit the confidence, and report by default what is more likely right than wrong."""
-    return replace(model, calibration=logistic_fit(evidence, right, objects), min_confidence=0.4)
+# A detection that is very likely right is always shown, and one that a rival beat never is.
+_CUTS = (MOST_FOR_A_LOSER + 0.025, 0.7)
+_RANKS_AVERAGED = 0.1
 
 
-def logistic_fit(values: np.ndarray, right: np.ndarray, objects: int) -> tuple[float, float]:
-    """The slope and intercept of the log-odds that a detection with such a value is right."""
+def logistic_fit(
+    values: np.ndarray, right: np.ndarray, objects: int, weights: np.ndarray | None = None
+) -> tuple[float, float]:
+    """Give the slope and intercept of the log-odds that a detection with such a value is right.
+
+    `right` holds booleans, or chances where the truth is not known.
+    """
     from sklearn.linear_model import LogisticRegression
 
     top = np.argsort(-values)[: _DETECTIONS_AN_OBJECT * objects]
-    chance = np.array(list(_PRIOR.values()))
+    weights = np.ones(len(top)) if weights is None else weights[top]
+    weights = np.append(weights, [_PRIOR_WEIGHT] * len(_PRIOR))
+    chances = np.append(right[top], list(_PRIOR.values()))
     fit = LogisticRegression(C=1e4).fit(
-        np.array([*values[top], *_PRIOR, *_PRIOR])[:, None],
-        [*right[top], *[True] * len(_PRIOR), *[False] * len(_PRIOR)],
-        [*np.ones(len(top)), *_PRIOR_WEIGHT * chance, *_PRIOR_WEIGHT * (1 - chance)],
+        np.tile(np.append(values[top], list(_PRIOR)), 2)[:, None],
+        np.repeat([True, False], len(chances)),
+        np.append(weights * chances, weights * (1 - chances)),
     )
     return max(float(fit.coef_[0, 0]), _LEAST_SLOPE), float(fit.intercept_[0])
+
+
+def operating_point(confidence: np.ndarray, objects: float) -> float:
+    """Give the confidence that as many detections reach as there are objects."""
+    ranked = np.sort(confidence)[::-1]
+    spread = max(_RANKS_AVERAGED * objects, 1)
+    ranks = np.linspace(objects - spread, objects + spread - 1, 21)
+    around = np.interp(ranks, np.arange(len(ranked) + 1), np.append(ranked, 0))
+    return round(float(np.clip(around.mean(), *_CUTS)), 3)
+
+
+def likely_range(share: float, objects: float) -> list[float]:
+    """Give a 90% interval for an AP or another share that was measured on this many objects.
+
+    It is the Clopper-Pearson interval, with each object taken as one trial.
+    """
+    hits, misses = share * objects, (1 - share) * objects
+    low = special.betaincinv(hits, misses + 1, 0.05) if hits else 0
+    high = special.betaincinv(hits + 1, misses, 0.95) if misses else 1
+    return [round(float(low), 2), round(float(high), 2)]

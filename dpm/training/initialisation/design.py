@@ -1,12 +1,15 @@
 """Choosing a model's shape from the boxes alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dpm.features.geometry import CELL
+from dpm.model.rotation import Outline
 from dpm.model.star import PART_SIZE
 from dpm.structures.boxes import areas, intersection, sizes
+from dpm.structures.oriented_boxes import centres_sizes_angles
 from dpm.training.settings import Settings
 
 ROOT_AREAS = (3000, 5000)
@@ -22,7 +25,22 @@ _TOO_SMALL = 0.25
 BOXES_FOR_COMPONENTS = (60, 180)
 """The boxes needed for a second and for a third component."""
 _MOST_PARTS = 8
+_ASPECT_REACH = 1.5
+OUTLIERS = 0.04, 5
+# A model that rotates has many components, so it makes do with smaller roots before it enlarges.
+_TURNED_ROOT_AREAS = (1700, 4000)
+# Objects that are seen from above hardly cover each other.
+_TURNED_OVERLAP = 0.35
 _LONGEST_ROOT = 24
+
+
+class FirstAngles(NamedTuple):
+    """What a model that rotates starts from."""
+
+    corners: dict[int, np.ndarray]
+    """The (n, 4, 2) oriented boxes of the positives in some images, all facing one way."""
+    roundness: float
+    """That of the outline. It is 0 if the labels are oriented boxes."""
 
 
 @dataclass(frozen=True)
@@ -37,21 +55,52 @@ class Design:
     upsample: int
     overlap: float
     cost: float
+    """The SVM's cost of a misjudged positive."""
+    mirror: bool
+    """Whether the object's mirror image is the object too."""
+    angles: FirstAngles | None
+
+    @property
+    def outline(self) -> Outline | None:
+        """The first outline of a model that rotates, which is that of its root."""
+        return Outline(*self.roots[0][::-1], self.angles.roundness) if self.angles else None
 
     def group(self, boxes: np.ndarray) -> np.ndarray:
         """The root that each box belongs to by its shape."""
         return np.searchsorted(self.aspect_cuts, _aspects(boxes), side="right")
 
 
-def design(boxes_by_image: list[np.ndarray], settings: Settings) -> Design:
+def design(
+    boxes_by_image: list[np.ndarray],
+    weights: np.ndarray,
+    settings: Settings,
+    mirror: bool = True,
+    angles: FirstAngles | None = None,
+) -> Design:
+    """Choose the shape. `weights` says how much each image counts, since some are near copies.
+
+    A model that rotates takes its one shape from the guessed `angles`, and not from the boxes.
+    """
     boxes = np.concatenate(boxes_by_image)
-    upsample = settings.upsample or _upsampling(boxes)
-    count = settings.components or 1 + int(np.searchsorted(BOXES_FOR_COMPONENTS, len(boxes)))
+    distinct = np.dot(list(map(len, boxes_by_image)), weights)
+    limits = _TURNED_ROOT_AREAS if angles else ROOT_AREAS
+    if angles:
+        extents = centres_sizes_angles(np.concatenate(list(angles.corners.values())))[1]
+        boxes = np.hstack([np.zeros_like(extents), extents])
+        overlap = _TURNED_OVERLAP if settings.overlap is None else settings.overlap
+        settings = replace(settings, components=1, overlap=overlap)
+    upsample = settings.upsample or _upsampling(boxes, limits[0])
+    count = settings.components or 1 + int(np.searchsorted(BOXES_FOR_COMPONENTS, distinct))
     aspects = _aspects(boxes)
     # Boxes of one fixed shape leave fewer distinct cuts, and so fewer components.
     cuts = np.unique(np.quantile(aspects, np.arange(count) / count, method="higher"))[1:]
+    if not settings.components:
+        cuts = _with_outliers(cuts, aspects)
     group = np.searchsorted(cuts, aspects, side="right")
-    roots = [_root(boxes[group == g] * upsample, settings.root_cells) for g in range(len(cuts) + 1)]
+    roots = [
+        _root(boxes[group == g] * upsample, settings.root_cells, limits)
+        for g in range(len(cuts) + 1)
+    ]
     # More parts than fit side by side, one and a half times over, only repeat each other.
     room = round(1.5 * min(4 * rows * columns for rows, columns in roots) / PART_SIZE**2) + 1
     return Design(
@@ -60,8 +109,20 @@ def design(boxes_by_image: list[np.ndarray], settings: Settings) -> Design:
         parts=min(room, _MOST_PARTS) if settings.parts is None else settings.parts,
         upsample=upsample,
         overlap=_overlap(boxes_by_image) if settings.overlap is None else settings.overlap,
-        cost=settings.c or _cost(len(boxes_by_image)),
+        cost=settings.c or _cost(weights.sum()),
+        mirror=mirror,
+        angles=angles,
     )
+
+
+def _with_outliers(cuts: np.ndarray, aspects: np.ndarray) -> np.ndarray:
+    """Add a root for the widest boxes, and one for the tallest, if many fit no other root."""
+    group = np.searchsorted(cuts, aspects, side="right")
+    wide = np.median(aspects[group == 0]) / _ASPECT_REACH
+    tall = np.median(aspects[group == len(cuts)]) * _ASPECT_REACH
+    enough = max(OUTLIERS[0] * len(aspects), OUTLIERS[1])
+    wanted = [np.sum(aspects < wide) >= enough, np.sum(aspects >= tall) >= enough]
+    return np.sort(np.append(cuts, np.compress(wanted, [wide, tall])))
 
 
 def _aspects(boxes: np.ndarray) -> np.ndarray:
@@ -69,20 +130,20 @@ def _aspects(boxes: np.ndarray) -> np.ndarray:
     return height / width
 
 
-def _cost(images: int) -> float:
+def _cost(images: float) -> float:
     return round(min(COST * max(_MANY_IMAGES / images, 1) ** 0.5, _HIGHEST_COST), 4)
 
 
-def _upsampling(boxes: np.ndarray) -> int:
+def _upsampling(boxes: np.ndarray, least_area: float) -> int:
     small, factor = np.quantile(areas(boxes), _TOO_SMALL), 1
-    while factor < MOST_UPSAMPLING and small * factor**2 < MATCH_OVERLAP * ROOT_AREAS[0]:
+    while factor < MOST_UPSAMPLING and small * factor**2 < MATCH_OVERLAP * least_area:
         factor *= 2
     return factor
 
 
-def _root(boxes: np.ndarray, cells: int | None) -> tuple[int, int]:
+def _root(boxes: np.ndarray, cells: int | None, limits: tuple[int, int]) -> tuple[int, int]:
     """The typical shape, at an area that all but the smallest fifth of the boxes can fill."""
-    area = cells or np.clip(np.quantile(areas(boxes), 0.2), *ROOT_AREAS) / CELL**2
+    area = cells or np.clip(np.quantile(areas(boxes), 0.2), *limits) / CELL**2
     aspect = np.median(_aspects(boxes))
     sides = np.sqrt([area * aspect, area / aspect]).round()
     rows, columns = np.clip(sides, PART_SIZE // 2, _LONGEST_ROOT).astype(int).tolist()

@@ -1,30 +1,30 @@
 """The first roots: each box warped to its root's shape, and all turned to face one way."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
-from PIL import Image
 
 from dpm.detection.matches import Matches
 from dpm.detection.scales import Scale
 from dpm.features.extractor import Extractor
 from dpm.features.geometry import CELL, Level
 from dpm.features.pyramid import at_own_size
+from dpm.features.warp import straightened
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.model.star import OCTAVE_BIASES, PART_SIZE, Component, Model
-from dpm.structures.boxes import areas, sizes
+from dpm.model.symmetry import with_views
+from dpm.structures.oriented_boxes import centres_sizes_angles, corners_of_upright
 from dpm.training.images import TrainingImage
 from dpm.training.initialisation.design import Design
 from dpm.training.svm.cache import Examples
-from dpm.training.svm.encoding import Encoding, with_views
+from dpm.training.svm.encoding import Encoding
 
-# Typical of calibrated models, for one that has no held-out images.
-_CALIBRATION = (3.0, -0.5)
 _RESTARTS = 25
 _MOST_PASSES = 30
 
 
-def blank_model(label: str, design: Design, extractor: Extractor, mirror: bool) -> Model:
+def blank_model(label: str, design: Design, extractor: Extractor) -> Model:
     """A model of roots alone, with all weights zero."""
     views = [
         Component(
@@ -44,41 +44,38 @@ def blank_model(label: str, design: Design, extractor: Extractor, mirror: bool) 
         upsample=design.upsample,
         voting=True,
         extractor=extractor,
-        calibration=_CALIBRATION,
+        outline=design.outline,
     )
-    return with_views(model, views, mirror)
+    return with_views(model, views, design.mirror)
 
 
 def warped_positives(
-    classes: Mapping[str, tuple[Design, Encoding]], image: TrainingImage
+    classes: Mapping[str, tuple[Design, Encoding]], numbered: tuple[int, TrainingImage]
 ) -> dict[str, list[Examples]]:
-    """Each class's boxes in one image, as examples for the root of their shape."""
-    pixels = image.read()
-    found: dict[str, list[Examples]] = {}
+    """Give each class's objects in one image as examples for the root of their shape."""
+    found: dict[str, list[Examples]] = defaultdict(list)
+    index, image = numbered
+    pixels, level, origin = image.read(), Level(0, 0, CELL), np.zeros((1, 2), np.int64)
     with borrowed_scratch() as scratch:
         for label, (design, encoding) in classes.items():
             boxes = image.positives(label)
-            for box, view in zip(boxes, design.group(boxes), strict=True):
+            if design.angles and index not in design.angles.corners:
+                continue
+            shapes = design.angles.corners[index] if design.angles else corners_of_upright(boxes)
+            for box, corners in zip(boxes, shapes, strict=True):
+                [view] = design.group(box[None])
                 rows, columns = design.roots[view]
-                if areas(box) * design.upsample**2 < rows * columns * CELL**2 / 4:
-                    continue  # Mostly blur, at the root's size.
-                patch, level = _warp(pixels, box, rows, columns), Level(0, 0, CELL)
+                area = centres_sizes_angles(corners)[1].prod()
+                if area * design.upsample**2 < rows * columns * CELL**2 / 4:
+                    continue  # It would be mostly blur at the root's size.
+                patch = straightened(pixels, corners, rows, columns, CELL)
                 features = at_own_size(patch, encoding.model.extractor, scratch)
                 features.cells(level)
-                corner, component = np.zeros((1, 2), np.int64), np.array([view * encoding.twins])
-                match = Matches(np.zeros(1), component, corner, corner[:, None][:, :0], np.ones(1))
-                example = encoding.examples(match, features, Scale(level, level, 1), box[None])
-                found.setdefault(label, []).append(example)
+                component = np.array([view * encoding.twins])
+                match = Matches(np.zeros(1), component, origin, origin[:, None][:, :0], np.ones(1))
+                scale = Scale(level, level, 1)
+                found[label].append(encoding.examples(match, features, scale, box[None]))
     return found
-
-
-def _warp(pixels: np.ndarray, box: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """The box and the ring of cells that HOG drops. Pixels beyond the image repeat its edge."""
-    ring = sizes(box) / (columns, rows)
-    x1, y1, x2, y2 = np.concatenate([box[:2] - ring, box[2:] + ring]).round().astype(int)
-    crop = pixels.take(range(y1, y2), 0, mode="clip").take(range(x1, x2), 1, mode="clip")
-    size = CELL * (columns + 2), CELL * (rows + 2)
-    return np.asarray(Image.fromarray(crop).resize(size, Image.Resampling.BILINEAR))
 
 
 def face_one_way(roots: np.ndarray, extractor: Extractor, rng: np.random.Generator) -> np.ndarray:

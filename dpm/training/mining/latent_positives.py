@@ -1,22 +1,26 @@
 """Latent positives: the best-scoring placement of the model on each labelled box."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dpm.detection.exact.matcher import Matcher
 from dpm.detection.exact.search import score_block
+from dpm.detection.matches import Matches, Regions, regions_of
 from dpm.detection.postprocessing import regression_inputs
 from dpm.detection.scales import Scale, ScaleRange, SizeRange
-from dpm.features.geometry import Geometry, cells_to_pixels, pixels_to_cells
-from dpm.features.pyramid import Features
+from dpm.features.geometry import CELL, Geometry, Level, pixels_to_cells
+from dpm.features.pyramid import Features, at_own_size
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.rect import Rect
-from dpm.kernels.scratch import borrowed_scratch
-from dpm.structures.boxes import areas, clipped, iou
+from dpm.kernels.scratch import Scratch, borrowed_scratch
+from dpm.model.star import Model
+from dpm.structures.boxes import areas, clipped, sizes
 from dpm.training.images import TrainingImage
 from dpm.training.initialisation.design import MATCH_OVERLAP, Design
+from dpm.training.mining.augmentation import altered_copy
+from dpm.training.mining.overlaps import overlaps
 from dpm.training.svm.cache import Examples
 from dpm.training.svm.encoding import Encoding
 
@@ -27,120 +31,200 @@ _SLACK = 0.04
 _FILLS_IMAGE = 0.7
 # A clipped window may be this much larger than the box that it stands for.
 _MOST_TRUNCATED = 2.5
+# A copy is made to be searched at one scale: in the finest octave, or in the one after it.
+_COPY_SCALES = (
+    Scale(Level(0, 0, CELL), Level(0, 0, CELL // 2), bias=0),
+    Scale(Level(0, 1, CELL), Level(0, 0, CELL), bias=1),
+)
+# This share of a large object's copies is shrunk to the finest octave, whose parts differ.
+_SHRUNK = 0.5
 
 
 class PositiveSearch(NamedTuple):
-    """What it takes to place one class's model."""
+    """What it takes to place one class's model on its boxes."""
 
     matcher: Matcher
     encoding: Encoding
     design: Design
     own_shape_only: bool
     """Whether a box may use only the root of its own aspect ratio."""
+    copies: int = 0
+    """How many altered copies of each object are placed too."""
 
 
 class Positive(NamedTuple):
+    """A placement of the model on an object."""
+
     score: float
     example: Examples
+    match: Matches
+    scale: Scale
     regression_input: np.ndarray
-    """(2P + 3,): what box prediction sees."""
+    """(2P + 3,): where the filters lie, from which box regression predicts."""
     regression_target: np.ndarray
-    """(4,): what it should answer."""
+    """(4,): the shifts of the window's sides that it should predict."""
 
 
-class _Target(NamedTuple):
+class _Candidates(NamedTuple):
     """The windows that may stand for a box at one scale."""
 
-    label: str
-    number: int
-    box: np.ndarray
     scale: Scale
     block: Rect
-    overlaps: np.ndarray
-    """(components, rows, columns) over `block`: the IoU with the box, or 0 if it is too low."""
+    allowed: np.ndarray
+    """(components, rows, columns) bool over `block`."""
 
 
 def latent_positives(
-    searches: Mapping[str, PositiveSearch], steps: Sequence[int], image: TrainingImage
-) -> dict[tuple[str, int], Positive]:
-    """The placement of each box that has one, by class and index, over some pyramid steps."""
+    searches: Mapping[str, PositiveSearch], steps: Sequence[int], seed: int, image: TrainingImage
+) -> dict[tuple[str, int], list[Positive]]:
+    """Place each box at some steps of the pyramid, then its copies. Keys are class and index."""
     pixels = image.read()
     geometry = Geometry(*pixels.shape[:2])
-    targets = [
-        target
-        for label, search in searches.items()
-        for index, box in enumerate(image.positives(label))
-        for target in _targets(search, index, box, geometry, steps)
+    objects = {label: image.positive_regions(label) for label in searches}
+    regions = {
+        (label, index): own.take([index])
+        for label, own in objects.items()
+        for index in range(len(own.boxes))
+    }
+    work = [
+        (key, candidates)
+        for key, region in regions.items()
+        for candidates in _candidates(
+            searches[key[0]], region, geometry, _scales(searches[key[0]], region, geometry, steps)
+        )
     ]
     best: dict[tuple[str, int], Positive] = {}
+    extractor = next(iter(searches.values())).matcher.extractor
     with borrowed_scratch() as scratch:
-        for step in sorted({target.scale.roots.step for target in targets}):
+        for step in sorted({candidates.scale.roots.step for _, candidates in work}):
             images = ScaledImages(pixels, geometry, step, shared=False)
-            features = Features(images, searches[targets[0].label].matcher.extractor, scratch)
-            for target in targets:
-                if target.scale.roots.step == step:
-                    to_beat = best[target[:2]].score if target[:2] in best else -np.inf
-                    if found := _place(searches[target.label], features, target, to_beat):
-                        best[target[:2]] = found
-    return best
+            features = Features(images, extractor, scratch)
+            for key, candidates in work:
+                if candidates.scale.roots.step == step:
+                    to_beat = best[key].score if key in best else -np.inf
+                    if found := _place(
+                        searches[key[0]], features, regions[key].boxes[0], candidates, to_beat
+                    ):
+                        best[key] = found
+        return {
+            key: [found, *_copies(searches[key[0]], pixels, regions[key], found, seed, scratch)]
+            for key, found in best.items()
+        }
 
 
-def _targets(
-    search: PositiveSearch, index: int, box: np.ndarray, geometry: Geometry, steps: Sequence[int]
-) -> Iterator[_Target]:
-    model = search.matcher.model
-    extents = model.root_extents
-    usable = np.ones(len(extents), bool)
+def _copies(
+    search: PositiveSearch,
+    pixels: np.ndarray,
+    region: Regions,
+    original: Positive,
+    seed: int,
+    scratch: Scratch,
+) -> Iterator[Positive]:
+    model, design, [cell_size] = search.matcher.model, search.design, original.match.cell_size
+    # The same copies come again in the next round, and so take up their place in the solver.
+    rng = np.random.default_rng([seed, *region.boxes[0].round().astype(int).tolist()])
+    if not model.rotate:
+        region = Regions(region.boxes)
+    elif region.corners is None or np.isnan(region.corners).any():
+        region = original.match.regions(model)
+    for _ in range(search.copies):
+        octave = int(original.scale.bias and rng.random() > _SHRUNK)
+        patch, moved = altered_copy(pixels, region, cell_size, octave, design.mirror, rng)
+        features = at_own_size(patch, model.extractor, scratch)
+        for candidates in _candidates(search, moved, features.geometry, [_COPY_SCALES[octave]]):
+            if found := _place(search, features, moved.boxes[0], candidates, -np.inf):
+                yield found._replace(example=found.example._replace(box=original.example.box))
+
+
+def _scales(
+    search: PositiveSearch, region: Regions, geometry: Geometry, steps: Sequence[int]
+) -> Iterator[Scale]:
+    """Yield the scales at which some window is about as large as the object."""
+    model, area = search.matcher.model, float(areas(region.boxes[0]))
+    windows = _window_extents(model).prod(axis=1)
+    most = _MOST_TRUNCATED if _touches_edge(region.boxes[0], geometry) else 1 / LEAST_OVERLAP
+    scale_range = ScaleRange.of(model, SizeRange())
+    for step in steps:
+        for scale in scale_range.scales(geometry, step):
+            ratios = windows * geometry.cell_size(scale.roots) ** 2 / area
+            if ratios.max() >= LEAST_OVERLAP and ratios.min() <= most:
+                yield scale
+
+
+def _touches_edge(box: np.ndarray, geometry: Geometry) -> bool:
+    reach = np.tile(sizes(box), 2) * [-0.2, -0.2, 0.2, 0.2]
+    return (clipped(box + reach, geometry.width, geometry.height) != box + reach).any()
+
+
+def _window_extents(model: Model) -> np.ndarray:
+    """Give the (components, 2) columns and rows of the upright box that each component finds."""
+    count = len(model.components)
+    return sizes(regions_of(model, np.arange(count), np.zeros((count, 2)), 1.0).boxes)
+
+
+def _candidates(
+    search: PositiveSearch, region: Regions, geometry: Geometry, scales: Iterable[Scale]
+) -> Iterator[_Candidates]:
+    model, [box], size = search.matcher.model, region.boxes, (geometry.width, geometry.height)
+    roots, extents = model.root_extents, _window_extents(model)
+    usable = np.arange(len(roots))
     if search.own_shape_only:
-        usable = np.arange(len(extents)) // search.encoding.twins == search.design.group(box[None])
-    size = geometry.width, geometry.height
+        usable = usable[usable // search.encoding.twins == search.design.group(box[None])]
     clip = areas(box) < _FILLS_IMAGE * size[0] * size[1]
-    side = float(areas(box)) ** 0.5
-    scale_range = ScaleRange.of(model, SizeRange(None, side * _MOST_TRUNCATED**0.5))
     options = []
-    for scale in (scale for step in steps for scale in scale_range.scales(geometry, step)):
+    for scale in scales:
         cell = geometry.cell_size(scale.roots)
-        if extents.prod(axis=1).max() * cell**2 < LEAST_OVERLAP * side**2:
-            continue
         # Any window that overlaps enough lies within a quarter of its size of covering the box.
-        flush = np.array([pixels_to_cells(box[:2], cell), pixels_to_cells(box[2:], cell)])
-        spans = np.concatenate([flush[:1], flush[1] - extents])
+        start, stop = pixels_to_cells(box.reshape(2, 2), cell)
+        spans = np.concatenate([start - (roots - extents) / 2, stop - (roots + extents) / 2])
         left, top = np.floor(spans.min(axis=0) - extents.max(axis=0) / 4).astype(int).tolist()
         right, bottom = np.ceil(spans.max(axis=0) + extents.max(axis=0) / 4).astype(int).tolist()
-        corners = np.stack(np.meshgrid(range(left, right), range(top, bottom)), axis=2)
-        corners, shapes = np.broadcast_arrays(corners, extents[:, None, None])
-        windows = cells_to_pixels(corners, shapes, cell)
-        overlaps = iou(clipped(windows, *size) if clip else windows, box) * usable[:, None, None]
-        options.append((scale, top, left, overlaps))
+        values = np.zeros((len(roots), bottom - top, right - left))
+        which, y, x = np.indices((len(usable), *values.shape[1:])).reshape(3, -1)
+        component, places = usable[which], np.column_stack([x + left, y + top])
+        if model.rotate:  # Only a root whose centre is near the box's is worth the geometry.
+            near = (abs(places + roots[component] / 2 - (start + stop) / 2) < 1.6).all(axis=1)
+            component, y, x, places = component[near], y[near], x[near], places[near]
+        windows, corners = regions_of(model, component, places, cell)
+        windows = clipped(windows, *size) if clip else windows
+        values[component, y, x] = overlaps(Regions(windows, corners), region)[:, 0]
+        options.append((scale, top, left, values))
 
-    most = max((overlaps.max() for *_, overlaps in options), default=0)
-    least = np.clip(most - _SLACK, LEAST_OVERLAP, MATCH_OVERLAP)
-    for scale, top, left, overlaps in options:
-        _, ys, xs = np.nonzero(overlaps >= least)
+    most = max((values.max() for *_, values in options), default=0)
+    least = min(max(most - _SLACK, LEAST_OVERLAP), MATCH_OVERLAP)
+    for scale, top, left, values in options:
+        _, ys, xs = np.nonzero(allowed := values >= least)
         if len(ys):
             inner = Rect(int(ys.min()), int(ys.max()) + 1, int(xs.min()), int(xs.max()) + 1)
-            block = inner.within(Rect(-top, 0, -left, 0))
-            allowed = overlaps[:, *inner.slices]
-            yield _Target(model.label, index, box, scale, block, allowed * (allowed >= least))
+            yield _Candidates(
+                scale, inner.within(Rect(-top, 0, -left, 0)), allowed[:, *inner.slices]
+            )
 
 
 def _place(
-    search: PositiveSearch, features: Features, target: _Target, to_beat: float
+    search: PositiveSearch,
+    features: Features,
+    box: np.ndarray,
+    candidates: _Candidates,
+    to_beat: float,
 ) -> Positive | None:
-    matcher, scale = search.matcher, target.scale
-    for _, block in score_block(features, scale, target.block, {matcher: np.inf}):
-        component, y, x = np.nonzero(target.overlaps)
-        top, _, left, _ = target.block.within(block.valid_region.windows)
-        y, x, limits = y + top, x + left, block.valid_region.limits[component].T
+    matcher, scale = search.matcher, candidates.scale
+    for _, block in score_block(features, scale, candidates.block, {matcher: np.inf}):
+        region = block.valid_region
+        component, y, x = np.nonzero(candidates.allowed)
+        top, _, left, _ = candidates.block.within(region.windows)
+        y, x, limits = y + top, x + left, region.limits[component].T
         scored = (limits[0] <= y) & (y < limits[1]) & (limits[2] <= x) & (x < limits[3])
         scores = block.space.scores[component[scored], y[scored], x[scored]]
         if scores.max(initial=-np.inf) > to_beat:
-            top, _, left, _ = block.valid_region.windows
+            top, _, left, _ = region.windows
             roots = np.column_stack([component, x + left, y + top])[scored]
             match = matcher.trace(block, roots[[scores.argmax()]], scores.max(keepdims=True))
-            example = search.encoding.examples(match, features, scale, target.box[None])
+            example = search.encoding.examples(match, features, scale, box[None])
             geometry = features.geometry
             window = clipped(match.windows(matcher.model), geometry.width, geometry.height)
             inputs, unit = regression_inputs(matcher.model, match, window)
-            return Positive(match.score[0], example, inputs[0], ((target.box - window) / unit)[0])
+            return Positive(
+                match.score[0], example, match, scale, inputs[0], ((box - window) / unit)[0]
+            )
     return None

@@ -7,13 +7,18 @@ import numpy as np
 
 from dpm.kernels.svm import Problem
 
-# The kinds of row. A box has two latent positives, from the even and the odd pyramid steps,
-# which teaches a model to bear small changes of scale.
-NEGATIVE, _FREE, WARPED = -1, 0, 1
+# These are the kinds of row. Negatives have kinds below zero, and positives above.
+TURNED_NEGATIVE, NEGATIVE, _FREE, WARPED = -2, -1, 0, 1
 LATENT = (2, 3)
+"""A box has a latent positive from the even steps of the pyramid, and one from the odd steps."""
 # An example this far beyond the margin is unlikely to come back to it.
-_EASY_GRADIENT = 0.1
+_EASY_SLACK = 0.1
 _MOST_ROWS = 200_000
+
+
+def latent_kind(parity: int, copy: int) -> int:
+    """Give the kind of a latent positive. Copy 0 is the object as it was labelled."""
+    return LATENT[parity] + 2 * copy
 
 
 class Examples(NamedTuple):
@@ -55,7 +60,7 @@ class ExampleCache:
         self.cells = np.zeros((rows, widths.cells), np.int8)
         self.extras = np.zeros((rows, widths.extras), np.float32)
         self.places = np.zeros((rows, widths.places), np.int32)
-        self.margin, self.cost, self.alpha, self.gradient = np.zeros((4, rows))
+        self.margin, self.cost, self.alpha, self.negative_slack = np.zeros((4, rows))
         self.kind, self.image, self.component = np.zeros((3, rows), np.int64)
         self.box = np.zeros((rows, 4))
         self._index()
@@ -63,7 +68,7 @@ class ExampleCache:
     @property
     def problem(self) -> Problem:
         sign = np.sign(self.kind).astype(np.float64)
-        state = self.margin, self.cost, self.alpha, self.gradient
+        state = self.margin, self.cost, self.alpha, self.negative_slack
         return Problem(self.cells, self.extras, self.places, sign, *state)
 
     @property
@@ -85,13 +90,13 @@ class ExampleCache:
             self.cells[row], self.extras[row], self.places[row] = cells, extras, places
             self.image[row], self.component[row], self.box[row] = image, component, box
             self.kind[row], self.margin[row], self.cost[row] = kind, margin, cost
-            self.gradient[row] = -margin
+            self.negative_slack[row] = -margin
             self.alpha[row] = min(self.alpha[row], cost)
 
     def drop_easy(self, rows: np.ndarray) -> None:
         """Of these rows, drop those that carry no weight, and more until `spare_rows` are free."""
-        easiest_first = rows[np.lexsort((-self.gradient[rows], self.alpha[rows]))]
-        easy = (self.alpha[rows] == 0) & (self.gradient[rows] > _EASY_GRADIENT)
+        easiest_first = rows[np.lexsort((-self.negative_slack[rows], self.alpha[rows]))]
+        easy = (self.alpha[rows] == 0) & (self.negative_slack[rows] > _EASY_SLACK)
         self.drop(easiest_first[: max(easy.sum(), self.spare_rows - self.room)])
 
     def drop(self, rows: np.ndarray) -> None:
@@ -101,14 +106,16 @@ class ExampleCache:
     def save(self, path: Path) -> None:
         with path.open("wb") as file:
             for array in self._small_arrays():
-                np.save(file, array)
+                file.write(array.data)
             for row in self.used:  # One by one, since a copy of them all would break the budget.
                 file.write(self.cells[row].data)
 
     def load(self, path: Path) -> None:
         with path.open("rb") as file:
             for array in self._small_arrays():
-                array[...] = np.load(file)
+                array[...] = np.frombuffer(file.read(array.nbytes), array.dtype).reshape(
+                    array.shape
+                )
             for row in self.used:
                 self.cells[row] = np.frombuffer(file.read(self.cells.shape[1]), np.int8)
         self._index()
@@ -120,7 +127,7 @@ class ExampleCache:
             self.margin,
             self.cost,
             self.alpha,
-            self.gradient,
+            self.negative_slack,
         ]
         return [*solver, self.kind, self.image, self.component, self.box]
 

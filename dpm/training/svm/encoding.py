@@ -1,8 +1,9 @@
-"""Matches as the SVM's vectors, and the SVM's weights as a model.
+"""Matches as the SVM's feature vectors, and the SVM's weights as a model.
 
-A mirror pair of components, or a lone one, is a *view*, with one weight vector. Examples of
-the mirrored twin are flipped to fit it. A vector holds the parts' cells, the root's cells,
-zeros up to the largest root, and then the extras: deformations, octave and a constant.
+A *view* is a component together with its twins: its mirror image, or its turned copies. It has one
+weight vector, so the examples of a twin are mirrored or turned back to fit it. A vector holds the
+parts' cells, the root's cells, zeros up to the largest root, and then the extra features: the
+deformations, the octave and a constant.
 """
 
 from dataclasses import replace
@@ -14,8 +15,9 @@ from dpm.detection.scales import Scale
 from dpm.features.geometry import Level
 from dpm.features.pyramid import Features
 from dpm.kernels.svm import cut_out
-from dpm.model.mirror import mirror_component
+from dpm.model.rotation import ANGLES, turned_back
 from dpm.model.star import OCTAVE_BIASES, PART_SIZE, Component, Model
+from dpm.model.symmetry import with_views
 from dpm.training.svm import springs
 from dpm.training.svm.cache import Examples, Widths
 
@@ -26,7 +28,7 @@ class Encoding:
     """The layout of the vectors of any model with this one's shape."""
 
     def __init__(self, model: Model, mirror: bool) -> None:
-        self.model, self.twins = model, 2 if mirror else 1
+        self.model, self.twins = model, ANGLES if model.rotate else 1 + mirror
         self.views = model.components[:: self.twins]
         self._roots = np.array([component.root.shape[:2] for component in model.components])
         self._anchors = np.array([component.anchors for component in model.components])
@@ -45,10 +47,12 @@ class Encoding:
     def examples(
         self, matches: Matches, features: Features, scale: Scale, box: np.ndarray
     ) -> Examples:
-        """The vectors of matches that were just found at one scale."""
-        count = len(matches.score)
-        mirrored = matches.component % self.twins == 1
-        cells = np.zeros((count, self.width), np.int8)
+        """Give the vectors of matches that were just found at one scale. `box` names each."""
+        count, twin = len(matches.score), matches.component % self.twins
+        mirrored = (twin == 1) & (not self.model.rotate)
+        shapes = self._roots[matches.component]
+        room = self._root_start + shapes.prod(axis=1).max() * self.model.extractor.channels
+        cells = np.zeros((count, max(self.width, room)), np.int8)
 
         def cut(level: Level, corners: np.ndarray, shapes: np.ndarray, start: int) -> None:
             values, rect = features.latest[level]
@@ -56,14 +60,19 @@ class Encoding:
             scaling = self.model.extractor.mirror_order, self._centre, self._gain
             cut_out(values, corners, shapes, mirrored, *scaling, cells, start)
 
-        cut(scale.roots, matches.root[:, None], self._roots[matches.component], self._root_start)
+        cut(scale.roots, matches.root[:, None], shapes, self._root_start)
         if self._root_start:
             cut(scale.parts, matches.parts, np.full((count, 2), PART_SIZE), 0)
 
         shifts = 2 * matches.root[:, None] + 1 + self._anchors[matches.component] - matches.parts
         shifts[mirrored, :, 0] *= -1
+        costs = springs.features(shifts)
+        if self.model.rotate:
+            cells = np.array(list(map(self._turned_back, cells, twin.tolist())))
+            # Only a spring that is the same in all directions can turn with its part.
+            costs = (costs[..., :1] + costs[..., 2:3]) * [0.5, 0, 0.5, 0]
+        costs = costs.reshape(count, 2 * shifts[0].size)
         extras = np.zeros((count, self.widths.extras), np.float32)
-        costs = springs.features(shifts).reshape(count, 2 * shifts[0].size)
         extras[:, : costs.shape[1]] = costs
         extras[:, costs.shape[1] + scale.bias] = 1
         extras[:, -1] = springs.BIAS_FEATURE
@@ -71,13 +80,27 @@ class Encoding:
         return Examples(cells, extras, places, np.ones(count), matches.component, box)
 
     def decode(self, model: Model, weights: list[np.ndarray]) -> Model:
-        """The model whose score for a match is its view's weights times its example."""
+        """Give the model whose score for a match is its view's weights times its example."""
         old = model.components[:: self.twins]
         views = [self._decode(*pair) for pair in zip(old, weights, strict=True)]
         return with_views(model, views, self.twins == 2)
 
     def typical_response(self, filters: np.ndarray) -> float:
         return float((filters * self._centre).sum(dtype=np.float64))
+
+    def _turned_back(self, cells: np.ndarray, turn: int) -> np.ndarray:
+        extractor, [view] = self.model.extractor, self.views
+        parts, root, _ = np.split(
+            cells.astype(np.float32),
+            [self._root_start, self._root_start + self.model.components[turn].root.size],
+        )
+        parts = parts.reshape(-1, PART_SIZE**2, extractor.channels)
+        root = root.reshape(-1, extractor.channels)
+        vector = np.append(
+            turned_back(parts, (PART_SIZE, PART_SIZE), turn, extractor, grow=False),
+            turned_back(root, view.root.shape[:2], turn, extractor, grow=True),
+        )
+        return np.rint(vector).clip(-127, 127).astype(np.int8)
 
     def _decode(self, view: Component, weights: np.ndarray) -> Component:
         parts, root, _, costs, octaves, constant = np.split(
@@ -96,11 +119,3 @@ class Encoding:
         offset = bias - self.typical_response(root) - self.typical_response(parts)
         deformation = springs.coefficients(costs)
         return replace(view, root=root, parts=parts, deformation=deformation, bias=octaves + offset)
-
-
-def with_views(model: Model, views: list[Component], mirror: bool) -> Model:
-    """The model with these components, each followed by its mirror image if there is one."""
-    pairs = [
-        (view, mirror_component(view, model.extractor)) if mirror else (view,) for view in views
-    ]
-    return replace(model, components=tuple(component for pair in pairs for component in pair))

@@ -22,7 +22,7 @@ def solve(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, float]:
     """The weights, none below its `lower_bound`, and the objective, to within `tolerance` of it."""
-    *_, cost, alpha, gradient = problem
+    *_, cost, alpha, negative_slack = problem
     sums = aligned_zeros(lower_bound.shape)
     combine(problem, rows[alpha[rows] > 0], sums)
 
@@ -33,15 +33,15 @@ def solve(
         before = alpha[rows]
         sweep(rows)
         # The duality gap, from margins that are each at most one sweep old.
-        shortfall = -gradient[rows]
+        shortfall = -negative_slack[rows]
         loss = np.sum(cost[rows] * np.maximum(shortfall, 0))
         objective = np.square(np.maximum(sums, lower_bound), dtype=np.float64).sum() / 2 + loss
         if loss - np.sum(before * shortfall) <= tolerance * objective:
             break
         near = rows
         for _ in range(_SHORT_SWEEPS):
-            settled_low = (alpha[near] == 0) & (gradient[near] > _NEAR)
-            settled_high = (alpha[near] == cost[near]) & (gradient[near] < -_NEAR)
+            settled_low = (alpha[near] == 0) & (negative_slack[near] > _NEAR)
+            settled_high = (alpha[near] == cost[near]) & (negative_slack[near] < -_NEAR)
             near = near[~(settled_low | settled_high)]
             sweep(near)
     return np.maximum(sums, lower_bound), float(objective)

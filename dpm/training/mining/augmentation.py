@@ -1,0 +1,60 @@
+"""Altered copies of a training object, which teach a model from few labels what may vary."""
+
+import numpy as np
+
+from dpm.detection.matches import Regions
+from dpm.features.geometry import CELL
+from dpm.features.warp import warp
+from dpm.model.rotation import turned_points
+from dpm.structures.boxes import around, centres, sizes
+from dpm.structures.oriented_boxes import clockwise
+
+TURN = 10.0
+"""The largest turn of an upright object's copy, in degrees."""
+ZOOM, STRETCH = 0.12, 0.12
+"""The largest changes of size and of aspect ratio, as natural logarithms."""
+GAMMA, TINT = 0.3, 0.08
+"""The largest changes of the lighting, for all colours and for each, as natural logarithms."""
+# A window, its parts' displacements and their features reach this many cells beyond a box.
+_SURROUNDINGS = 3.5
+
+
+def altered_copy(
+    pixels: np.ndarray,
+    region: Regions,
+    cell_size: float,
+    octave: int,
+    mirror: bool,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, Regions]:
+    """Shift, scale, turn and relight one object, whose root has cells of `cell_size` pixels.
+
+    The result is a small picture and the object's place in it. There the cells have
+    CELL · 2**octave pixels. An oriented object is turned by any angle, and may be mirrored.
+    """
+    cell, [box] = CELL << octave, region.boxes
+    zoom, stretch, turn = rng.uniform(-1, 1, 3)
+    scaling = cell / cell_size * np.exp(ZOOM * zoom + STRETCH * np.array([stretch, -stretch]) / 2)
+    margins = (_SURROUNDINGS + rng.random((2, 2))) * cell * [[-1], [1]]
+    if region.corners is None:
+        matrix = turned_points(np.diag(scaling), TURN * turn).T
+        centre, corners = matrix @ centres(box), None
+        place = centre + scaling * sizes(box) / [[-2], [2]]
+        # An object that the picture's edge cuts off stays cut off.
+        edges = centre + scaling * (np.array([[0, 0], pixels.shape[1::-1]]) - centres(box))
+        low, high = np.clip(place + margins, *edges)
+    else:
+        scaling[0] *= -1 if mirror and rng.random() < 0.5 else 1
+        matrix = turned_points(np.diag(scaling), 180 * turn).T
+        corners = clockwise(region.corners @ matrix.T)
+        place = around(corners).reshape(2, 2)
+        low, high = place + margins
+    patch = warp(pixels, np.linalg.inv(matrix), low, np.maximum(high - low, 4 * cell).round())
+    moved = Regions((place - low).reshape(1, 4), None if corners is None else corners - low)
+    return _relit(patch, rng), moved
+
+
+def _relit(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    gammas = np.exp(rng.uniform(-GAMMA, GAMMA) + rng.uniform(-TINT, TINT, 3))
+    tables = np.rint(255 * np.linspace(0, 1, 256) ** gammas[:, None]).astype(np.uint8)
+    return np.stack([table.take(pixels[..., at]) for at, table in enumerate(tables)], axis=-1)
