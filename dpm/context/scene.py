@@ -15,7 +15,7 @@ from dpm.runtime.blas import one_blas_thread
 PATCH_CELLS = 3
 REGIONS = 4
 """An image is described whole, and by its top, middle and bottom thirds."""
-# Every image is brought to this many pixels, so that its size says nothing.
+# Every image is brought to this many pixels, so that its size does not affect its description.
 _AREA = 400 * 300
 _SIDES = (64, 1000)
 
@@ -38,7 +38,7 @@ class Codebook:
 
 
 def patches(image: np.ndarray, extractor: Extractor) -> tuple[np.ndarray, np.ndarray]:
-    """Give (n, patch length) patches of both cell sizes, and the third of the image of each."""
+    """Give (n, patch length) patches of both cell sizes, and which third each lies in."""
     height, width, _ = image.shape
     size = np.clip(np.array([width, height]) * (_AREA / (width * height)) ** 0.5, *_SIDES)
     resized = Image.fromarray(image).resize(size.round().astype(int).tolist(), Image.Resampling.BOX)

@@ -68,7 +68,7 @@ def learn_context(
 def _presence_classifiers(
     labels: tuple[str, ...], codebook: Codebook, scenes: np.ndarray, present: np.ndarray
 ) -> dict[str, Context]:
-    """Learn to tell each class's presence. The weights of the result change no confidence yet."""
+    """Learn whether an image shows each class. The returned contexts change no confidence yet."""
     from sklearn.linear_model import ridge_regression
 
     present = present - present.mean(axis=0)
@@ -102,7 +102,7 @@ def _weigh_features(
     right = np.concatenate([outcomes[label][counted[label]] for label in contexts]) == 1
     if right.all() or not right.any():
         return contexts
-    # Scaling up a column frees its weight of the penalty; the model's own opinion is trusted.
+    # The first feature, the model's own log-odds, is scaled up so that it is hardly regularised.
     shared = np.append(10, np.ones(FEATURE_COUNT - 1))
     design = sparse.hstack(
         [
@@ -135,7 +135,7 @@ def _codebook(
     projection = (pca.components_.T * (pca.explained_variance_.clip(0) + 1e-4) ** -0.25).astype(
         np.float32
     )
-    with threadpool_limits(1):  # Its OpenMP threads would add up in an order of their own.
+    with threadpool_limits(1):  # With several threads, the sums would vary between runs.
         kmeans = KMeans(_WORDS, n_init=1, max_iter=30, random_state=int(rng.integers(2**31)))
         kmeans.fit((cells - pca.mean_) @ projection)
     return Codebook(pca.mean_, projection, kmeans.cluster_centers_)

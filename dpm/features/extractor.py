@@ -14,7 +14,7 @@ from dpm.kernels.scratch import Scratch
 
 
 class ChannelGroup(NamedTuple):
-    """Neighbouring channels of one kind."""
+    """A run of neighbouring channels that hold one kind of feature."""
 
     mirror_order: Sequence[int]
     """For each channel, the channel of this group that it becomes in the mirror image."""
@@ -27,7 +27,7 @@ class ChannelGroup(NamedTuple):
     gain: float = 1.0
     """Training scales the values by this. A lower gain regularises their weights more."""
     tree_gain: float = 1.0
-    """The same for the parts of a pose model, which are smaller and rely more on colour."""
+    """The gain for the parts of a pose model, which are smaller and rely more on colour."""
     orientations: bool = False
     """Whether the channels are orientations, 20 degrees apart, which move on as the image turns."""
 
@@ -83,7 +83,7 @@ class Extractor(ABC):
         return np.concatenate([np.roll(own, steps * group.orientations) for own, group in blocks])
 
     def widened(self, weights: np.ndarray) -> np.ndarray:
-        """Pad the (..., channels) weights of an extractor that this one extends with zeros."""
+        """Give weights that were made for fewer channels a zero for each of the remaining ones."""
         missing = self.channels - weights.shape[-1]
         return np.pad(weights, [(0, 0)] * (weights.ndim - 1) + [(0, missing)])
 
@@ -145,5 +145,8 @@ def extractor_named(name: str) -> Extractor:
 
 
 def richest(extractors: Iterable[Extractor]) -> Extractor:
-    """The extractor whose pyramid serves them all: a subclass adds channels after its parent's."""
+    """Choose the extractor whose channels include all the others', so that one pyramid serves.
+
+    This relies on each subclass adding its channels after its parent's.
+    """
     return max(extractors, key=lambda extractor: extractor.channels)

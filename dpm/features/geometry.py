@@ -2,6 +2,9 @@
 
 Cells are counted from a level's first real feature, so the padding around it has negative
 coordinates. voc-release5 counts from the padding's corner instead.
+
+An octave is a halving of the image's size, and it is divided into ten steps. A level is named by
+its step within the octave and by its octave.
 """
 
 import math
@@ -22,11 +25,11 @@ _SMALLEST_SIDE = 5 * CELL
 
 
 class Level(NamedTuple):
-    """HOG with `cell`-pixel cells, of the image shrunk by `step` steps and `octave` halvings."""
+    """A level has `cell`-pixel cells, on the image shrunk by `step` steps and `octave` halvings."""
 
     step: int
     octave: int
-    """Negative for an enlarged image."""
+    """It is negative for an enlarged image."""
     cell: int
 
 
@@ -37,13 +40,13 @@ class Geometry(NamedTuple):
     width: int
 
     def octaves(self, step: int) -> int:
-        """How many octaves, from 0 on, the pyramid has at this step."""
+        """Count the octaves, from 0 on, that the pyramid has at this step."""
         span = math.log(min(self.height, self.width) / _SMALLEST_SIDE) / math.log(STEP_RATIO)
         return max(1, (math.floor(span) - step) // LEVELS_PER_OCTAVE + 1)
 
     @lru_cache(maxsize=4096)  # noqa: B019 (the instances are two integers, compared by value)
     def pixels(self, step: int, octave: int) -> Rect:
-        """The extent of a scaled image. Each coarser octave halves the one before it."""
+        """Give the extent of a scaled image. Each coarser octave halves the one before it."""
         if octave > 0:
             (height, width), factor = self.pixels(step, octave - 1).shape, 0.5
         else:
@@ -52,13 +55,13 @@ class Geometry(NamedTuple):
 
     @lru_cache(maxsize=4096)  # noqa: B019
     def cells(self, level: Level) -> Rect:
-        """The extent of a level's features."""
+        """Give the extent of a level's features."""
         height, width = self.pixels(level.step, level.octave).shape
         return Rect(0, cell_count(height, level.cell), 0, cell_count(width, level.cell))
 
     @lru_cache(maxsize=4096)  # noqa: B019
     def cell_size(self, level: Level) -> float:
-        """The image pixels that a cell spans, leaving aside the rounding of sizes."""
+        """Give the side of a cell in the image's pixels, leaving aside the rounding of sizes."""
         return level.cell / self._factor(level.step, level.octave)
 
     def _factor(self, step: int, octave: int) -> float:
@@ -68,12 +71,12 @@ class Geometry(NamedTuple):
 def cells_to_pixels(
     corner: np.ndarray, extent: np.ndarray, cell_size: np.ndarray | float
 ) -> np.ndarray:
-    """The boxes (..., 4) of filters with top-left cells (x, y) and extents (columns, rows)."""
+    """Give the (..., 4) pixel boxes of filters from their top-left cells and (columns, rows)."""
     # HOG drops the outer ring of cells, so feature 0 describes the second one.
     start = (corner + 1) * cell_size
     return np.concatenate([start, start + extent * cell_size], axis=-1)
 
 
 def pixels_to_cells(point: np.ndarray, cell_size: float) -> np.ndarray:
-    """The inverse for a corner, unrounded."""
+    """Give the cell coordinates of a pixel position, without rounding them."""
     return point / cell_size - 1

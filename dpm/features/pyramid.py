@@ -14,7 +14,7 @@ from dpm.kernels.layout import fill_between
 from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import Scratch
 
-# Wide enough for any tile that touches the features.
+# The padding is wide enough for any tile of the correlation that touches the features.
 _MARGIN = TILE_INPUTS - 1
 
 
@@ -28,7 +28,7 @@ class CellMap(NamedTuple):
 
 
 class _Pixels(NamedTuple):
-    """What the cell sizes of one scaled image share."""
+    """The extractor's work on a crop of one scaled image, which all cell sizes reuse."""
 
     octave: int
     crop: Rect
@@ -47,9 +47,9 @@ class Features:
         self._pixels: _Pixels | None = None
 
     def cells(self, level: Level, wanted: Rect | None = None, padded: bool = True) -> CellMap:
-        """Features that are right within `wanted`, which must touch the level. Default: all.
+        """Give a level's features, at least in the cells `wanted`, and by default in all.
 
-        A caller that never reads beyond the level may say each time that it need not be `padded`.
+        `wanted` must touch the level. If no call needs the padding, all may turn `padded` off.
         """
         if level not in self._complete:
             crop, inner, outer = _window(self.geometry, level, wanted or self.geometry.cells(level))
@@ -81,14 +81,14 @@ class Features:
 
 
 def at_own_size(pixels: np.ndarray, extractor: Extractor, scratch: Scratch) -> Features:
-    """The features of a (height, width, 3) uint8 picture, for use at Level(0, 0, cell)."""
+    """Give the features of an unscaled (height, width, 3) uint8 picture, at Level(0, 0, cell)."""
     images = ScaledImages(pixels, Geometry(*pixels.shape[:2]), 0, shared=False)
     return Features(images, extractor, scratch)
 
 
 @lru_cache(maxsize=2048)
 def _window(geometry: Geometry, level: Level, wanted: Rect) -> tuple[Rect, Rect, Rect]:
-    """The pixels to read, the cells that they give, and those with their margin."""
+    """Give the pixels to read, the cells that they yield, and those cells with their margin."""
     whole, crop = geometry.cells(level), geometry.pixels(level.step, level.octave)
     wanted &= whole
     if 2 * wanted.area <= whole.area:

@@ -13,7 +13,7 @@ _STRIP_PIXELS = 1 << 20
 
 
 class ScaledImages:
-    """An image at one step and any octave.
+    """The copies of an image at one step of the pyramid, with one for each octave.
 
     Halved copies are kept. A window of a larger copy comes straight from the original, so a
     huge image never exists in floats at its full size. If threads share this object, the
@@ -26,7 +26,7 @@ class ScaledImages:
         self._lock = threading.RLock()
 
     def window(self, octave: int, rect: Rect, scratch: Scratch) -> np.ndarray:
-        """(3, rows, columns) float32. A window is the same whatever else is asked for."""
+        """Give a (3, rows, columns) float32 piece of one copy. Other calls never affect it."""
         whole = self.geometry.pixels(self.step, octave)
         if rect != whole and octave not in self._kept and (octave <= 0 or not self._shared):
             return self._resample(octave, rect, scratch)

@@ -7,13 +7,16 @@ from dpm.structures.boxes import around
 
 
 def extent(points: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
-    """The corners of the box around the labelled ones of (K, 2) points."""
+    """Give the low and high corners of a box with a margin around (K, 2) points, ignoring NaN."""
     box = around(points)
     return box[:2] - margin, box[2:] + margin
 
 
 def warp(pixels: np.ndarray, matrix: np.ndarray, low: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """The picture whose point p shows matrix @ (low + p). Beyond the source, its edge repeats."""
+    """Make a picture of (width, height) `size`, whose point p shows `matrix @ (low + p)`.
+
+    Where that lies outside the source, the source's edge is repeated.
+    """
     corners = (low + size * [(0, 0), (0, 1), (1, 0), (1, 1)]) @ matrix.T
     start, stop = (corner.astype(int) for corner in extent(corners, 3))
     first = np.clip(start, 0, np.array(pixels.shape[1::-1]) - 1)
@@ -38,7 +41,7 @@ def warp(pixels: np.ndarray, matrix: np.ndarray, low: np.ndarray, size: np.ndarr
 def straightened(
     pixels: np.ndarray, corners: np.ndarray, rows: int, columns: int, cell: int
 ) -> np.ndarray:
-    """Warp an oriented box onto that many cells, with the ring of cells that features drop."""
+    """Warp an oriented box upright onto rows × columns cells, plus the ring that HOG drops."""
     top_left, top_right, _, bottom_left = corners
     matrix = np.column_stack([(top_right - top_left) / columns, (bottom_left - top_left) / rows])
     low = cell * (np.linalg.solve(matrix, top_left) - 1)

@@ -26,9 +26,9 @@ class Contents(NamedTuple):
     """What goes into a model file."""
 
     header: dict[str, Any]
-    """JSON values."""
+    """The settings, as JSON values."""
     groups: dict[Any, Any]
-    """Dataclasses of arrays, by the name of their group."""
+    """The dataclasses of arrays, by the name of their group."""
 
 
 class Archive:

@@ -22,7 +22,7 @@ def conform(owner: object, **forms: tuple[tuple[int, ...], type]) -> None:
 
 
 def require_weights(filters: np.ndarray) -> None:
-    """A filter's weights are under 1 as a rule. Far larger ones give nothing but junk."""
+    """Refuse filters with huge weights, which mean a damaged file. Real ones are mostly under 1."""
     require((abs(filters) <= 100).all(), "filters: their weights are huge")
 
 

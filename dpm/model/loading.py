@@ -50,7 +50,7 @@ def load_one(source: Any, kind: type[Kind]) -> Kind:
 
 
 def load_models(sources: ModelSource | Iterable[ModelSource] | None) -> tuple[Model, ...]:
-    """Like `load_model`, for several sources, and for folders. None means all bundled models."""
+    """Load the box models of several sources, or of folders. None means all bundled models."""
     if sources is None:
         sources = bundled_folder()
     if isinstance(sources, BaseModel | str | PathLike):

@@ -1,7 +1,7 @@
-"""How the capabilities plug into the loader, the detector and the trainer.
+"""How context, masks and poses plug into the loader, the detector and the trainer.
 
-Context, masks and poses live in folders that build on those three, so the three cannot import
-them. They know a capability only through the protocols and the table of hooks in this file.
+These capabilities live in folders that import the loader, the detector and the trainer, which
+therefore cannot import them in turn. They are reached only through the protocols and hooks here.
 """
 
 from collections.abc import Callable, Mapping

@@ -16,12 +16,12 @@ from dpm.model.star import PART_SIZE, Component, Model
 
 _HEADER_BYTES = 128
 _COMPRESSED = 15
-# These models carry no calibration. This one is typical, as is a cut at a score of −0.3.
+# These models carry no calibration, so they get a typical one, and a typical cut by score.
 _CALIBRATION, _THRESHOLD = (4.0, 2.0), -0.3
 
 
 def read_release5(path: Path) -> Model:
-    """Release 5 stores a grammar, with 1-based indices. Only its star mixtures are read."""
+    """Read a mixture of stars, which voc-release5 stores as a grammar with 1-based indices."""
     from scipy.io import loadmat
 
     _refuse_huge(path)
@@ -49,7 +49,10 @@ def read_release5(path: Path) -> Model:
 
 
 def _refuse_huge(path: Path) -> None:
-    """SciPy would unpack whatever it is given. A variable is a tag, a length and maybe zlib."""
+    """Refuse a file that unpacks to too much, since SciPy sets no limit.
+
+    Each variable in a MATLAB file is a tag, a length and its data, which may be compressed.
+    """
     content, at, room = memoryview(path.read_bytes()), _HEADER_BYTES, MAX_MODEL_BYTES
     while at + 8 <= len(content):
         tag, length = struct.unpack_from("<II", content, at)
@@ -61,7 +64,7 @@ def _refuse_huge(path: Path) -> None:
 
 
 def _component(model: Any, rule: Any, regression: Any) -> Component:
-    """A start rule's symbols, root first, each lead through a deformation to one filter."""
+    """Convert one start rule. Its first symbol leads to the root, and the others to the parts."""
     (root, _), *parts = (_filter(model, symbol) for symbol in np.atleast_1d(rule.rhs))
     anchors = np.array(list(rule.anchor[1:]) if parts else [], np.int64).reshape(-1, 3)
     if any(weights.shape[:2] != (PART_SIZE, PART_SIZE) for weights, _ in parts):
@@ -87,7 +90,7 @@ def _component(model: Any, rule: Any, regression: Any) -> Component:
 
 
 def _filter(model: Any, symbol: int) -> tuple[np.ndarray, np.ndarray]:
-    """The weights and deformation costs behind a symbol."""
+    """Give the filter weights and deformation costs that a symbol leads to."""
     rule = model.rules[int(symbol) - 1]
     stored = np.atleast_1d(model.filters)[int(model.symbols[int(rule.rhs) - 1].filter) - 1]
     weights = _block(model, stored).reshape((*stored.size, -1), order="F").astype(np.float32)

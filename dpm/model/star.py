@@ -20,7 +20,7 @@ MAX_ROOT_CELLS = 64
 """The longest side of a root. voc-release5's longest is 16."""
 MAX_UPSAMPLE = 8
 MAX_FILTERS = 1024
-"""Roots and parts of all components together. voc-release5 has 54."""
+"""The most roots and parts that a model may have in all. voc-release5 has 54."""
 FULL_RECALL_THRESHOLD = -1.1
 """Scores below this add no recall, so evaluation stops here."""
 
@@ -30,17 +30,17 @@ class Component:
     """One view of the object: a rigid root, and P parts on cells half as large."""
 
     root: np.ndarray
-    """(rows, columns, channels) float32."""
+    """(rows, columns, channels) float32: the root filter."""
     parts: np.ndarray
-    """(P, PART_SIZE, PART_SIZE, channels) float32."""
+    """(P, PART_SIZE, PART_SIZE, channels) float32: the part filters."""
     anchors: np.ndarray
     """(P, 2) int: x, y of each part's top-left corner at rest, in part cells from the root's."""
     deformation: np.ndarray
     """(P, 4) float32: the costs of dx², dx, dy², dy, where d is anchor minus placement."""
     bias: np.ndarray
-    """(OCTAVE_BIASES,) float32."""
+    """(OCTAVE_BIASES,) float32: the constants that are added to a window's score."""
     box_regression: np.ndarray
-    """(4, 2P + 3) float64: from the filters' placements to shifts of x1, y1, x2, y2."""
+    """(4, 2P + 3) float64: maps the filters' placements to shifts of x1, y1, x2, y2."""
 
     def __post_init__(self) -> None:
         # Kernels trust these shapes, so no component exists without them.
@@ -102,7 +102,7 @@ class Model(BaseModel):
     rivals: dict[str, float] = field(default_factory=dict)
     """The classes that exclude this one, and the overlap at which two boxes are one object."""
     context: Rescorer | None = None
-    """It applies when the whole set of models that this one was trained in runs together."""
+    """Rescores the detections, when all the models that were trained with this one run together."""
     masks: Segmenter | None = None
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""The mirrored and turned twins of a component, which share its learned weights."""
+"""The mirrored and turned copies of a component, which share its learned weights."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from dpm.model.star import PART_SIZE, Component, Model
 
 
 def with_views(model: Model, views: list[Component], mirror: bool) -> Model:
-    """Give the model these components, each followed by its turned twins or its mirror image."""
+    """Give the model these components, each followed by its turned copies or its mirror image."""
     components: list[Component] = []
     for view in views:
         if model.rotate:
@@ -42,7 +42,7 @@ def mirror_component(component: Component, extractor: Extractor) -> Component:
 def turn_component(component: Component, turn: int, extractor: Extractor) -> Component:
     """Turn a component by `turn` steps. Its springs must be the same in all directions."""
     root = turned_filters(component.root, turn, extractor, grow=True)
-    # A root's extent in its own cells is the distance to its centre in part cells.
+    # Part cells are half as large, so a root's size in its own cells is its centre in part cells.
     before, after = np.array(component.root.shape[1::-1]), np.array(root.shape[1::-1])
     centres = turned_points(component.anchors + PART_SIZE / 2 - before, turn * STEP)
     return replace(

@@ -11,14 +11,14 @@ _UNIT_SQUARE = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
 
 
 def corners_of(centres: np.ndarray, sizes: np.ndarray, angles: np.ndarray | float) -> np.ndarray:
-    """The (..., 4, 2) corners of boxes with (..., 2) centres, (..., 2) sizes and (...) angles."""
+    """Give the (..., 4, 2) corners of boxes with (..., 2) centres and sizes, and (...) angles."""
     upright = sizes[..., :1] * _UNIT_SQUARE.real + 1j * sizes[..., 1:] * _UNIT_SQUARE.imag
     turned = upright * np.exp(1j * np.radians(angles))[..., None]
     return centres[..., None, :] + np.stack([turned.real, turned.imag], axis=-1)
 
 
 def centres_sizes_angles(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The inverse of `corners_of`, with angles from -180 to 180.
+    """Invert `corners_of`, with angles from -180 to 180.
 
     People who click four corners seldom make an exact rectangle, so opposite edges are averaged.
     The longer pair has the greater say in the angle.
@@ -31,7 +31,7 @@ def centres_sizes_angles(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
 
 
 def clockwise(corners: np.ndarray) -> np.ndarray:
-    """The same (..., 4, 2) corners, reordered to run clockwise from the same first corner."""
+    """Reorder (..., 4, 2) corners to run clockwise from the same first corner."""
     points = corners @ (1, 1j)
     first, second = points[..., 2] - points[..., 0], points[..., 3] - points[..., 1]
     backwards = (first.conj() * second).imag < 0
@@ -39,5 +39,5 @@ def clockwise(corners: np.ndarray) -> np.ndarray:
 
 
 def corners_of_upright(boxes: np.ndarray) -> np.ndarray:
-    """The (..., 4, 2) corners of (..., 4) upright boxes."""
+    """Give the (..., 4, 2) corners of (..., 4) upright boxes."""
     return boxes[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
