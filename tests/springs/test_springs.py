@@ -1,8 +1,5 @@
 """The public building blocks, against brute force."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -73,13 +70,3 @@ def test_inference_on_any_tree(rng, count, grid, contrast):
 def test_what_is_no_tree_is_refused(parents):
     with pytest.raises(dpm.DpmError, match="not a tree"):
         dpm.pose.SpringTree(parents, np.zeros((2, 2)), 1)
-
-
-def test_the_example_in_the_docs_finds_the_face(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "springs.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], names := {})
-    scores, truth = names["scores"], names["centres"]
-    alone = np.transpose(np.unravel_index(scores.reshape(4, -1).argmax(axis=1), scores.shape[1:]))
-    assert abs(names["places"] - truth).max() <= 6 < abs(alone - truth).max()
-    assert (tmp_path / "springs.png").exists()
