@@ -122,7 +122,8 @@ class Detector(BaseDetector):
         floors = [self._search_threshold(model, request) for model in models]
         candidates = self._search.find(pixels, floors, threads)
         by_model = [
-            self._detections(*pair, pixels) for pair in zip(models, candidates, strict=True)
+            self._detections(*pair, pixels, request)
+            for pair in zip(models, candidates, strict=True)
         ]
         owner = np.repeat(np.arange(len(models)), list(map(len, by_model)))
         found = rescored(Detections.joined(by_model), self._sets, pixels)
@@ -143,10 +144,15 @@ class Detector(BaseDetector):
         least = self._least_score(model, request)
         return min(least, VOTING_THRESHOLD) if model.voting else least
 
-    def _detections(self, model: Model, candidates: Matches, pixels: np.ndarray) -> Detections:
+    def _detections(
+        self, model: Model, candidates: Matches, pixels: np.ndarray, request: Request
+    ) -> Detections:
         size = pixels.shape[1], pixels.shape[0]
         overlap = model.overlap if self._overlap is None else self._overlap
-        matches, boxes, evidence, corners = select(model, candidates, size, overlap)
+        # A second guess has a high score and a low confidence, so a cut by score leaves it out.
+        by_score = request.threshold is not None and request.threshold > VOTING_THRESHOLD
+        soft = model.soft_suppression and not by_score
+        matches, boxes, evidence, corners = select(model, candidates, size, overlap, soft)
         if corners is None and any(each.rotate for each in self.models):
             corners = corners_of_upright(boxes)
         parts = np.full((len(boxes), self._most_parts, 4), np.nan)

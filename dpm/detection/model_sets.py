@@ -13,7 +13,7 @@ from dpm.structures.masks import Cutout
 
 LEAST_RIVAL = 0.1
 """Only a detection that is more confident than this can explain away one of another class."""
-MOST_FOR_A_LOSER = 0.125
+MOST_FOR_A_LOSER = 0.06
 """The highest confidence that is left to a detection after a rival has beaten it."""
 _SAME_PLACE = 0.5
 _RIVALS_AT_ONCE = 256

@@ -1,5 +1,6 @@
 """From a model's many matches to its detections: suppression, box prediction and voting."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ VOTING_THRESHOLD = -1.0
 """Windows vote from this score up, whatever the threshold, so that it changes no box."""
 # What a detection's evidence gains when the weight of its votes grows e-fold.
 _WORTH_OF_VOTES = 0.15
+# A second guess overlaps no detection by more than this IoU, and has this much less evidence.
+_SOFT_OVERLAP, _COST_OF_COVER = 0.35, 0.6
 # Each takes over a kilobyte while it is worked out, and a large photo has a million.
 _PREDICTIONS_AT_ONCE = 20_000
 
@@ -33,14 +36,13 @@ class Selection(NamedTuple):
 
 
 def select(
-    model: Model, matches: Matches, image_size: tuple[int, int], overlap: float
+    model: Model, matches: Matches, image_size: tuple[int, int], overlap: float, soft: bool = False
 ) -> Selection:
-    """Keep one match for each object, and predict its box."""
+    """Keep one match for each object, and predict its box. `soft` adds the second guesses."""
     if not model.voting:
         matches, windows = survivors(matches, matches.windows(model), image_size, overlap)
-        matches, boxes = survivors(
-            matches, predict_boxes(model, matches, windows), image_size, overlap
-        )
+        predicted = predict_boxes(model, matches, windows)
+        matches, boxes = survivors(matches, predicted, image_size, overlap)
         return Selection(matches, boxes, matches.score.astype(np.float64))
 
     windows, corners = matches.regions(model)
@@ -50,26 +52,46 @@ def select(
         visible = np.flatnonzero(_has_area(windows) & _has_area(shapes))
     else:
         shapes, visible = corners, np.flatnonzero(_has_area(windows))
-    best = visible[suppress(shapes[visible], overlap)]
-    voters = visible[matches.score[visible] > VOTING_THRESHOLD]
-    shapes, votes = vote(shapes, matches.score, best, voters)
-    evidence = matches.score[best] + _WORTH_OF_VOTES * np.log(votes)
-    ranking = np.argsort(-evidence, kind="stable")
-    kept = ranking[suppress(shapes[ranking], overlap)]
+    voted = partial(_voted, shapes, matches.score, visible)
+    rows, found, evidence = voted(visible[suppress(shapes[visible], overlap)])
+    kept = suppress(found, overlap)
+    rows, found, evidence = rows[kept], found[kept], evidence[kept]
+    if soft:
+        # A large box around a group of objects would otherwise hide every one of them.
+        apart = max(_SOFT_OVERLAP, overlap - 0.15)
+        more_rows, more, weaker = voted(visible[_unlike(found, shapes[visible], apart)])
+        kept = _unlike(found, more, apart + 0.1)
+        rows, found = np.append(rows, more_rows[kept]), np.vstack([found, more[kept]])
+        evidence = np.append(evidence, weaker[kept] - _COST_OF_COVER)
     if model.outline is None:
-        return Selection(matches.take(best[kept]), shapes[kept], evidence[kept])
-    # The mean of rectangles at different angles is not quite one.
-    corners = corners_of(*centres_sizes_angles(shapes[kept]))
+        return Selection(matches.take(rows), found, evidence)
+    # The mean of rectangles at different angles is not quite a rectangle.
+    corners = corners_of(*centres_sizes_angles(found))
     boxes = clipped(upright_boxes(corners, model.outline.roundness), *image_size)
-    inside = _has_area(boxes)
-    kept = kept[inside]
-    return Selection(matches.take(best[kept]), boxes[inside], evidence[kept], corners[inside])
+    kept = np.flatnonzero(_has_area(boxes))
+    return Selection(matches.take(rows[kept]), boxes[kept], evidence[kept], corners[kept])
+
+
+def _voted(
+    shapes: np.ndarray, scores: np.ndarray, visible: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Let the visible windows vote on some rows. Give those, their boxes and evidence, ranked."""
+    means, votes = vote(shapes, scores, rows, visible[scores[visible] > VOTING_THRESHOLD])
+    evidence = scores[rows] + _WORTH_OF_VOTES * np.log(votes)
+    ranking = np.argsort(-evidence, kind="stable")
+    return rows[ranking], means[ranking], evidence[ranking]
+
+
+def _unlike(taken: np.ndarray, boxes: np.ndarray, overlap: float) -> np.ndarray:
+    """Give the indices of the boxes that overlap no taken or better one by this IoU."""
+    kept = suppress(np.vstack([taken, boxes]), overlap, of_union=True) - len(taken)
+    return kept[kept >= 0]
 
 
 def survivors(
     matches: Matches, boxes: np.ndarray, image_size: tuple[int, int], overlap: float
 ) -> tuple[Matches, np.ndarray]:
-    """Those whose box, once clipped, has an area and is not suppressed by a better one."""
+    """Keep the matches whose box, once clipped, has an area and is not suppressed."""
     boxes = clipped(boxes, *image_size)
     visible = np.flatnonzero(_has_area(boxes))
     kept = visible[suppress(boxes[visible], overlap)]
@@ -84,7 +106,7 @@ def _has_area(boxes: np.ndarray) -> np.ndarray:
 def regression_inputs(
     model: Model, matches: Matches, windows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where the filters lie in the clipped windows, (n, 2P + 3), and the unit of each side, (n, 4).
+    """Give the filters' places in the clipped windows, (n, 2P + 3), and each side's unit, (n, 4).
 
     As in voc-release5, the unit is one pixel less than the window's extent.
     """

@@ -13,26 +13,26 @@ from dpm.kernels.intersection import (
 from dpm.kernels.jit import kernel, leaf
 
 
-def suppress(boxes: np.ndarray, overlap: float) -> np.ndarray:
+def suppress(boxes: np.ndarray, overlap: float, of_union: bool = False) -> np.ndarray:
     """Return the indices of the boxes that survive, in increasing order.
 
     `boxes` is sorted best first, and is (n, 4) if upright or (n, 4, 2) if oriented. A box is
     dropped when a kept one covers more than `overlap` of *its own* area. That is voc-release5's
-    rule, and not intersection over union.
+    rule. With `of_union`, the measure is intersection over union instead.
     """
     kept = np.ones(len(boxes), np.bool_)
     if len(boxes) and overlap < 1:
-        _suppress(*bounds_and_corners(boxes), float(overlap), kept)
+        _suppress(*bounds_and_corners(boxes), float(overlap), of_union, kept)
     return np.flatnonzero(kept)
 
 
 @kernel
 def _suppress(
-    bounds: np.ndarray, corners: np.ndarray | None, overlap: float, kept: np.ndarray
+    bounds: np.ndarray, corners: np.ndarray | None, overlap: float, of_union: bool, kept: np.ndarray
 ) -> None:
     grid, polygons = empty_grid(bounds, 1.0), np.empty(POLYGONS)
     for i in range(len(bounds)):
-        kept[i] = not _is_covered(grid, bounds, corners, i, overlap, polygons)
+        kept[i] = not _is_covered(grid, bounds, corners, i, overlap, of_union, polygons)
         if kept[i]:
             file_box(grid, bounds, i)
 
@@ -44,6 +44,7 @@ def _is_covered(
     corners: np.ndarray | None,
     i: int,
     overlap: float,
+    of_union: bool,
     polygons: np.ndarray,
 ) -> bool:
     """Say whether any box in the grid covers more than `overlap` of box i."""
@@ -54,13 +55,14 @@ def _is_covered(
             # The boxes kept last are the closest in score, and so the likeliest to be alike.
             for entry in range(grid.stops[row, column] - 1, grid.starts[row, column] - 1, -1):
                 j = grid.members[entry]
-                if not upright_intersection(bounds, i, j) / area > overlap:
+                shared = upright_intersection(bounds, i, j)
+                if not shared / area > overlap:
                     continue
-                if corners is None:
-                    return True
-                if (
-                    is_first_shared(grid, bounds, i, j, column, row)
-                    and oriented_intersection(corners, i, j, polygons) / area > overlap
-                ):
+                if corners is not None:
+                    if not is_first_shared(grid, bounds, i, j, column, row):
+                        continue
+                    shared = oriented_intersection(corners, i, j, polygons)
+                whole = area + box_area(bounds, corners, j) - shared if of_union else area
+                if shared / whole > overlap:
                     return True
     return False

@@ -24,4 +24,4 @@ def _from_format_1(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Non
     header["features"] = "hog" if filters.shape[-1] == 32 else "hog+colour"
     if "context.company" in arrays:
         arrays["context.cooccurrence"] = arrays.pop("context.company")
-    header |= {"format": 2, "rivals": {}, "outline": None}
+    header |= {"format": 2, "soft_suppression": False, "rivals": {}, "outline": None}

@@ -87,7 +87,15 @@ class Model(BaseModel):
     ('bicycle', (8, 6, 6, 48))
     """
 
-    SETTINGS = (*BaseModel.SETTINGS, "upsample", "extra_octave", "voting", "rivals", "outline")
+    SETTINGS = (
+        *BaseModel.SETTINGS,
+        "upsample",
+        "extra_octave",
+        "voting",
+        "soft_suppression",
+        "rivals",
+        "outline",
+    )
 
     components: tuple[Component, ...]
     extractor: Extractor = HOG
@@ -97,6 +105,8 @@ class Model(BaseModel):
     """Whether the search starts an octave finer, with roots on 4-pixel cells."""
     voting: bool = False
     """Whether windows vote for a detection's box and confidence. voc-release5's do not."""
+    soft_suppression: bool = False
+    """Whether a covered window of another size or shape stays, with less confidence."""
     outline: Outline | None = None
     """The object's shape, in a model that rotates. Its components are then one view's angles."""
     rivals: dict[str, float] = field(default_factory=dict)

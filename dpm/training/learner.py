@@ -21,8 +21,6 @@ from dpm.training.svm.cache import NEGATIVE, TURNED_NEGATIVE, WARPED, ExampleCac
 from dpm.training.svm.encoding import Encoding
 from dpm.training.svm.solver import solve
 
-COPIES, MOST_COPIES = 400, 12
-"""A round places about this many altered copies in all, and at most this many of one object."""
 _TOLERANCE = 0.03
 NEGATIVE_WEIGHT = 0.43
 """The cost of a negative, beside a positive's."""
@@ -50,13 +48,13 @@ class Learner:
         """More would crowd out the negatives."""
         return self.cache.spare_rows
 
-    def copies(self, boxes: int) -> int:
-        """Say how many altered copies of each of that many boxes a round places."""
-        return max(min(round(COPIES / boxes), MOST_COPIES, self.most_boxes // boxes - 1), 0)
-
     def _start_from(self, model: Model) -> None:
         self.model, self.encoding = model, Encoding(model, self._mirror)
         self.cache = ExampleCache(self.encoding.widths, self._budget)
+
+    def start_again(self) -> None:
+        """Forget the examples. The first stage replaces the weights."""
+        self._start_from(self.model)
 
     def guess_roots(self, rng: np.random.Generator) -> None:
         """Turn the warped positives to face one way, and take their mean as each root."""

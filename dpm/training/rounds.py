@@ -19,6 +19,9 @@ from dpm.training.mining.hard_negatives import Visit, hard_negatives
 from dpm.training.mining.latent_positives import PositiveSearch, latent_positives
 from dpm.training.svm.cache import WARPED, Examples, latent_kind
 
+# A round places at most about this many altered copies. A large class needs none.
+COPIES_AN_OBJECT, COPIES_A_CLASS, COPIES_IN_ALL = 10, 400, 1200
+
 
 @dataclass
 class Round:
@@ -102,6 +105,12 @@ class Round:
         for learner in learners:
             learner.adopt([next(weights) for _ in learner.design.roots])
         return sum(objective for _, objective in solved)
+
+    def _copies(self, learner: Learner) -> int:
+        """Say how many altered copies of each of a class's objects a round places."""
+        boxes = sum(len(image.positives(learner.label)) for image in self.images)
+        wanted = round(min(COPIES_A_CLASS, COPIES_IN_ALL / len(self.learners)) / boxes)
+        return max(min(wanted, COPIES_AN_OBJECT, learner.most_boxes // boxes - 1), 0)
 
     def _labelled(self) -> list[int]:
         """List the images that have an object of any of the classes."""

@@ -8,6 +8,7 @@ import numpy as np
 from dpm.runtime.parallel import Workers
 from dpm.runtime.progress import progress_bar
 from dpm.training.calibration.calibrate import calibrate, guess_unlabelled
+from dpm.training.calibration.missing_labels import labels_seem_missing
 from dpm.training.checkpoint import Checkpoint
 from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
@@ -15,7 +16,8 @@ from dpm.training.rounds import Round
 from dpm.training.schedule import Stage, Start, schedule
 from dpm.training.settings import Settings
 
-GUESSING = (1, 2, 4, 6)
+# With partial labels, the unlabelled objects are guessed anew after these stages.
+_GUESSING = (1, 2, 4, 5)
 
 log = logging.getLogger("dpm")
 
@@ -28,31 +30,36 @@ def run_schedule(
     checkpoint: Checkpoint | None,
 ) -> None:
     """Train and calibrate each learner's model."""
-    seed, stages = settings.seed, schedule(len(images), np.random.default_rng(settings.seed))
+    stages = schedule(len(images), np.random.default_rng(settings.seed))
     work = [len(images) + sum(map(len, stage.batches)) for stage in stages]
     work[-1] += min(len(images), 1000)
-    done = checkpoint.resume(learners) if checkpoint else 0
-    if done:
+    if done := checkpoint.resume(learners) if checkpoint else 0:
         log.info("Resuming after stage %d of %d", done, len(stages))
     with progress_bar("Training", sum(work), sum(work[:done])) as bar:
-        for number, stage in list(enumerate(stages, 1))[done:]:
-            title = f"Stage {number}/{len(stages)}, {stage.name}"
-            bar.set_description(title)
+        while done < len(stages):
+            stage, done = stages[done], done + 1
+            partial = bool(settings.partial or learners[0].model.training.get("partial"))
+            bar.set_description(title := f"Stage {done}/{len(stages)}, {stage.name}")
             # Each stage is seeded anew, so that a resumed run draws what an unbroken one would.
-            rng = np.random.default_rng([seed, number])
-            step = Round(learners, with_guesses(images, learners), workers, rng, bar.update)
-            _run_stage(step, stage, number % 2, settings)
-            log.info("%s: objective %.3f", title, step.objective)
-            if stage is stages[-1]:
-                calibrate(replace(step, images=images), settings.partial)
-            elif settings.partial and number in GUESSING:
-                guess_unlabelled(replace(step, images=images))
+            rng = np.random.default_rng([settings.seed, done])
+            step = Round(learners, images, workers, rng, bar.update)
+            undecided = settings.partial is None and not partial
+            if undecided and stage.start is Start.ADD_PARTS and _switch_to_partial(step):
+                done = 0
+                continue
+            with_guessed = replace(step, images=with_guesses(images, learners))
+            _run_stage(with_guessed, stage, done % 2, settings.seed, partial)
+            log.info("%s: objective %.3f", title, with_guessed.objective)
+            if done == len(stages):
+                calibrate(step, partial)
+            elif partial and done in _GUESSING:
+                guess_unlabelled(step)
             if checkpoint:
-                checkpoint.save(learners, number)
-            bar.update(sum(work[:number]) - bar.n)
+                checkpoint.save(learners, done)
+            bar.update(sum(work[:done]) - bar.n)
 
 
-def _run_stage(step: Round, stage: Stage, parity: int, settings: Settings) -> None:
+def _run_stage(step: Round, stage: Stage, parity: int, seed: int, partial: bool) -> None:
     """Choose the positives, and then alternate between mining hard negatives and solving."""
     if stage.start is Start.ADD_PARTS:
         for learner in step.learners:
@@ -60,11 +67,25 @@ def _run_stage(step: Round, stage: Stage, parity: int, settings: Settings) -> No
     if stage.start is Start.WARP:
         step.warp_positives()
     else:
-        step.relabel(
-            parity, settings.seed, stage.start is Start.OWN_SHAPE, stage.start is Start.AUGMENT
-        )
+        step.relabel(parity, seed, stage.start is Start.OWN_SHAPE, stage.start is Start.AUGMENT)
     for batch in stage.batches:
-        step.mine(batch.tolist(), at_random=settings.partial and stage.start is Start.WARP)
+        # Until there are guesses, the hardest negatives would be the unlabelled objects.
+        step.mine(batch.tolist(), at_random=partial and stage.start is Start.WARP)
+
+
+def _switch_to_partial(step: Round) -> bool:
+    """If any class seems to have many unlabelled objects, prepare all to start again."""
+    labels = [each.label for each in step.learners if labels_seem_missing(each, step.images)]
+    if labels:
+        log.warning(
+            "%s: many objects seem to have no label, so training starts again as with --partial. "
+            "If every object is labelled, say so with --no-partial",
+            ", ".join(labels),
+        )
+        for learner in step.learners:
+            learner.start_again()
+            learner.note(partial=True)
+    return bool(labels)
 
 
 def with_guesses(images: list[TrainingImage], learners: list[Learner]) -> list[TrainingImage]:

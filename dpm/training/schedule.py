@@ -36,13 +36,16 @@ PLAN = (
     ("roots", Start.OWN_SHAPE, (25, 40)),
     ("mixture", Start.RELABEL, (50,)),
     ("parts", Start.ADD_PARTS, (15, 25, 40)),
-    ("parts", Start.RELABEL, (40, 50)),
-    ("parts", Start.AUGMENT, (50, 70)),
-    ("parts", Start.AUGMENT, (70, 100)),
+    ("parts", Start.AUGMENT, (40, 50)),
+    ("parts", Start.AUGMENT, (60, 80)),
 )
 # A large set has enough boxes for its latent positives to keep improving.
 _MANY_IMAGES = 600
-_FOR_MANY_IMAGES = (("parts", Start.AUGMENT, (100, 150)), ("parts", Start.AUGMENT, (200, 300)))
+_FOR_MANY_IMAGES = (
+    ("parts", Start.AUGMENT, (70, 100)),
+    ("parts", Start.AUGMENT, (100, 150)),
+    ("parts", Start.AUGMENT, (200, 300)),
+)
 _LARGEST_BATCH = 500
 # A batch visits each image at most once, unless it would then be smaller than this.
 SMALLEST_BATCH = 10

@@ -32,7 +32,7 @@ def training_record(dataset: Dataset, settings: Any, samples: Sequence[Sample]) 
 class Settings:
     """The choices that decide what a run learns. `dpm.train` documents them."""
 
-    partial: bool = False
+    partial: bool | None = None
     rotate: bool = False
     components: int | None = None
     parts: int | None = None

@@ -39,7 +39,7 @@ def train(
     classes: str | Sequence[str] | None = None,
     *,
     split: str | None = None,
-    partial: bool = False,
+    partial: bool | None = None,
     rotate: bool = False,
     backgrounds: str | PathLike[str] | None = None,
     components: int | None = None,
@@ -67,8 +67,8 @@ def train(
         One class, or several, which then share their work and compete. By default, all.
     split : str, optional
         The part of a path's data set to use. By default it is the training split, if there is one.
-    partial : bool
-        Whether only some of the objects are labelled.
+    partial : bool, optional
+        Whether only some of the objects are labelled. By default, training looks for signs of it.
     rotate : bool
         Whether the objects lie at any angle. Detections then have `corners`.
     backgrounds : path, optional

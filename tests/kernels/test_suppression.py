@@ -22,6 +22,7 @@ def test_upright_boxes_in_either_form(rng, count, overlap, room):
     expected = naive.suppress(boxes, overlap)
     assert suppress(boxes, overlap).tolist() == expected
     assert suppress(corners_of(boxes), overlap + 1e-12).tolist() == expected
+    assert suppress(boxes, overlap, True).tolist() == naive.suppress(boxes, overlap, True)
 
 
 @given(

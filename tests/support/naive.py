@@ -189,11 +189,14 @@ def shared_area(first, second):
     return area
 
 
-def suppress(boxes, overlap):
+def suppress(boxes, overlap, of_union=False):
+    def share(box, other):
+        shared, area = shared_area(box, other), shared_area(box, box)
+        return shared / (area + shared_area(other, other) - shared if of_union else area)
+
     kept = []
     for i, box in enumerate(boxes):
-        area = shared_area(box, box)
-        if all(shared_area(box, boxes[j]) / area <= overlap for j in kept):
+        if all(share(box, boxes[j]) <= overlap for j in kept):
             kept.append(i)
     return kept
 

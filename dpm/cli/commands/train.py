@@ -27,7 +27,11 @@ from dpm.cli import options
     help="The .npz file to write, or a folder to get one for each class.",
 )
 @options.split
-@click.option("--partial", is_flag=True, help="Only some of the objects are labelled.")
+@click.option(
+    "--partial/--no-partial",
+    default=None,
+    help="Whether only some of the objects are labelled." + options.ADAPTS,
+)
 @click.option("--rotate", is_flag=True, help="The objects lie at any angle, as seen from above.")
 @click.option(
     "--add-masks",

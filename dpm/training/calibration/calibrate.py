@@ -15,7 +15,12 @@ from dpm.io.datasets.dataset import Dataset
 from dpm.model.base import log_odds
 from dpm.model.plugins import hook
 from dpm.structures.detections import Detections
-from dpm.training.calibration.confidence import likely_range, logistic_fit, operating_point
+from dpm.training.calibration.confidence import (
+    EVIDENCE_PRIOR,
+    likely_range,
+    logistic_fit,
+    operating_point,
+)
 from dpm.training.calibration.cross_validation import out_of_fold_detections
 from dpm.training.calibration.folds import Folds
 from dpm.training.calibration.rivals import rival_overlaps
@@ -24,6 +29,9 @@ from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
 from dpm.training.rounds import Round
 
+# Held-out images score a little higher than new ones, since the whole set chose the parts' places
+# and the cached negatives. The excess is about this, over the root of the number of objects.
+_OPTIMISM = 0.6
 # With fewer held-out objects, context would fit their noise.
 _OBJECTS_FOR_CONTEXT = 50
 
@@ -114,14 +122,15 @@ def _judge(
 def _fit_confidence(learner: Learner, judged: Judged, found: Sequence[Detections]) -> None:
     """Calibrate a model, and its detections in place."""
     known = ~np.isnan(judged.right)
-    evidence = log_odds(judged.confidence[known])
+    offset = _OPTIMISM / max(judged.distinct_labels, 1) ** 0.5
+    evidence, right = log_odds(judged.confidence[known]) - offset, judged.right[known]
     fitted = logistic_fit(
-        evidence, judged.right[known], round(judged.objects), judged.weight[known]
+        evidence, right, round(judged.objects), judged.weight[known], EVIDENCE_PRIOR
     )
     learner.model = model = replace(learner.model, calibration=fitted)
     for detections in found:
         own = detections.label == learner.label
-        detections.confidence[own] = model.confidence(log_odds(detections.confidence[own]))
+        detections.confidence[own] = model.confidence(log_odds(detections.confidence[own]) - offset)
 
 
 def _set_cut(learner: Learner, judged: Judged) -> None:

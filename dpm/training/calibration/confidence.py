@@ -7,17 +7,23 @@ from dpm.detection.model_sets import MOST_FOR_A_LOSER
 
 # Far down the list nearly all are wrong, and would bend the fit away from the useful scores.
 _DETECTIONS_AN_OBJECT = 3
-# A few imagined detections, as scores and their chance of being right, steady a small sample.
-_PRIOR = {-1.0: 0.05, 1.0: 0.95}
-_PRIOR_WEIGHT = 2.0
+# A few imagined detections steady a small sample. Each row is a value, the chance that a detection
+# with that value is right, and how many detections the row counts for.
+SCORE_PRIOR = ((-1.0, 0.05, 2), (1.0, 0.95, 2))
+EVIDENCE_PRIOR = ((-0.3, 0.04, 6), (0.4, 0.5, 6), (1.0, 0.93, 6))
+"""The same for a model that votes, as measured on seven classes trained from ten images each."""
 _LEAST_SLOPE = 0.5
 # A detection that is very likely right is always shown, and one that a rival beat never is.
-_CUTS = (MOST_FOR_A_LOSER + 0.025, 0.7)
+_CUTS = (MOST_FOR_A_LOSER + 0.02, 0.7)
 _RANKS_AVERAGED = 0.1
 
 
 def logistic_fit(
-    values: np.ndarray, right: np.ndarray, objects: int, weights: np.ndarray | None = None
+    values: np.ndarray,
+    right: np.ndarray,
+    objects: int,
+    weights: np.ndarray | None = None,
+    prior: tuple = SCORE_PRIOR,
 ) -> tuple[float, float]:
     """Give the slope and intercept of the log-odds that a detection with such a value is right.
 
@@ -26,11 +32,10 @@ def logistic_fit(
     from sklearn.linear_model import LogisticRegression
 
     top = np.argsort(-values)[: _DETECTIONS_AN_OBJECT * objects]
-    weights = np.ones(len(top)) if weights is None else weights[top]
-    weights = np.append(weights, [_PRIOR_WEIGHT] * len(_PRIOR))
-    chances = np.append(right[top], list(_PRIOR.values()))
+    seen = values[top], right[top], np.ones(len(top)) if weights is None else weights[top]
+    values, chances, weights = np.hstack([seen, np.transpose(prior)])
     fit = LogisticRegression(C=1e4).fit(
-        np.tile(np.append(values[top], list(_PRIOR)), 2)[:, None],
+        np.tile(values, 2)[:, None],
         np.repeat([True, False], len(chances)),
         np.append(weights * chances, weights * (1 - chances)),
     )

@@ -43,6 +43,7 @@ def blank_model(label: str, design: Design, extractor: Extractor) -> Model:
         overlap=design.overlap,
         upsample=design.upsample,
         voting=True,
+        soft_suppression=not design.angles,
         extractor=extractor,
         outline=design.outline,
     )

@@ -1,0 +1,76 @@
+"""Noticing that only some of the objects are labelled, when the user has not said so.
+
+The sign is many hard negatives that look as much like the labelled objects as those look like
+each other. The less alike a class's objects are, the more such negatives chance alone gives.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dpm.kernels.suppression import suppress
+from dpm.structures.boxes import areas, intersection
+from dpm.training.images import TrainingImage
+from dpm.training.learner import Learner
+from dpm.training.svm.cache import LATENT, NEGATIVE
+
+# At these cosine similarities of the objects to each other, this many look-alikes for each
+# labelled object are suspicious. They part eight wholly labelled sets from six thinned ones.
+_SIMILARITIES, _LOOK_ALIKES = (0.3, 0.4, 0.45, 0.52), (4.0, 2.4, 1.0, 0.25)
+_NEIGHBOURS = 3
+_FEWEST = 3
+
+
+def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage]) -> bool:
+    """Judge by the cached examples of a model that has roots alone."""
+    cache, channels = learner.cache, learner.model.extractor.channels
+    positives = np.flatnonzero(np.isin(cache.kind, LATENT))
+    negatives = _clear_negatives(learner, images, np.unique(cache.image[positives]))
+    groups = np.array([image.group for image in images])[cache.image[positives]]
+    _, first, owner = np.unique(
+        np.column_stack([cache.image[positives], cache.box[positives]]),
+        axis=0,
+        return_index=True,
+        return_inverse=True,
+    )
+    if len(negatives) < _FEWEST or len(first) <= _NEIGHBOURS:
+        return False
+    centre = cache.cells[negatives].reshape(-1, channels).mean(axis=0, dtype=np.float32)
+    objects, others = (_unit_vectors(cache.cells[rows], centre) for rows in (positives, negatives))
+    # An object is not compared with itself, nor with its copies in near-duplicate images.
+    image, owner = cache.image[positives], owner.ravel()
+    same = (owner[first, None] == owner) | (
+        (groups[first, None] == groups) & (image[first, None] != image)
+    )
+    alike = _nearness(np.where(same, 0, objects[first] @ objects.T))
+    nearness = _nearness(others @ objects.T)
+    suspects = negatives[np.argsort(-nearness)][: np.sum(nearness > np.quantile(alike, 0.75))]
+    count = sum(
+        len(suppress(cache.box[suspects[cache.image[suspects] == index]], 0.3))
+        for index in np.unique(cache.image[suspects])
+    )
+    needed = len(first) * np.interp(np.median(alike), _SIMILARITIES, _LOOK_ALIKES)
+    return count >= max(needed, _FEWEST)
+
+
+def _clear_negatives(
+    learner: Learner, images: Sequence[TrainingImage], indices: np.ndarray
+) -> np.ndarray:
+    """Give the rows of these images' negatives that lie apart from the objects of every class."""
+    cache, found = learner.cache, [np.empty(0, int)]
+    for index in indices:
+        rows = np.flatnonzero((cache.kind == NEGATIVE) & (cache.image == index))
+        windows, boxes = cache.box[rows, None], images[index].labels.boxes
+        shared = intersection(windows, boxes) / np.minimum(areas(windows), areas(boxes))
+        found.append(rows[shared.max(axis=1, initial=0) < 0.3])
+    return np.concatenate(found)
+
+
+def _unit_vectors(cells: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    vectors = cells - np.tile(centre, cells.shape[1] // len(centre))
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6)
+
+
+def _nearness(similarities: np.ndarray) -> np.ndarray:
+    """Average the highest few values of each row."""
+    return np.partition(similarities, -_NEIGHBOURS)[:, -_NEIGHBOURS:].mean(axis=1)
