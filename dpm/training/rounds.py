@@ -53,9 +53,7 @@ class Round:
         learners = {learner.label: learner for learner in self.learners}
         searches = {}
         for label, each in learners.items():
-            copies = augment * each.copies(
-                sum(len(image.positives(label)) for image in self.images)
-            )
+            copies = self._copies(each) if augment else 0
             search = Matcher(each.model), each.encoding, each.design, own_shape_only, copies
             searches[label] = PositiveSearch(*search)
         for learner in self.learners:

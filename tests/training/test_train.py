@@ -5,6 +5,7 @@ import os
 import signal
 from dataclasses import replace
 
+import distributed
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -13,20 +14,22 @@ from PIL import Image
 import dpm
 from dpm.cli import main
 from dpm.runtime.parallel import Workers
-from dpm.training import budget, checkpoint, schedule
-from dpm.training.calibration import held_out
+from dpm.training import budget, checkpoint, rounds, schedule
+from dpm.training.calibration import calibrate
 from dpm.training.images import prepare_images
 from dpm.training.learner import Learner
+from dpm.training.svm.cache import ExampleCache
 from made_up import constellations, random_image, write_xml
 
 
 @pytest.fixture(scope="module", autouse=True)
 def short_schedule():
     """One stage of each kind."""
-    plan = [(name, start, (6, 10)) for name, start, _ in [schedule.PLAN[i] for i in (0, 1, 4, 5)]]
+    plan = [(name, start, (6, 10)) for name, start, _ in [schedule.PLAN[i] for i in (0, 1, 3, 4)]]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(schedule, "PLAN", plan)
         patch.setattr(schedule, "_LARGEST_BATCH", 16)
+        patch.setattr(rounds, "COPIES_AN_OBJECT", 2)
         yield
 
 
@@ -59,7 +62,7 @@ def test_parts_beat_the_root_alone(tmp_path):
 
 
 def test_a_set_of_classes_learns_its_context(tmp_path, monkeypatch):
-    monkeypatch.setattr(held_out, "_OBJECTS_FOR_CONTEXT", 4)
+    monkeypatch.setattr(calibrate, "_OBJECTS_FOR_CONTEXT", 4)
     dataset = constellations(tmp_path / "data", 15, seed=0, labels=("a", "b/../c"))
     write_xml(dataset)
     out = tmp_path / "set"
@@ -67,7 +70,7 @@ def test_a_set_of_classes_learns_its_context(tmp_path, monkeypatch):
         main, ["train", str(dataset.path), "--class", "a", "b/../c", "-o", str(out)]
     )
     assert result.exit_code == 0, result.output
-    assert "a: AP" in result.stderr
+    assert "a: expect an AP of" in result.stderr
     assert sorted(path.name for path in out.iterdir()) == ["a.npz", "b%2F..%2Fc.npz"]
 
     def found(models, threshold=-1.1, **options):
@@ -87,7 +90,7 @@ def test_a_set_of_classes_learns_its_context(tmp_path, monkeypatch):
 
 def test_threads_and_interruptions_change_nothing(few, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO)
-    expected = dpm.train(few, "sign", threads=1)
+    expected = dpm.train(few, "sign", jobs=1)
     save, folder = checkpoint.Checkpoint.save, tmp_path / "saved"
 
     def interrupted(**options):
@@ -98,20 +101,20 @@ def test_threads_and_interruptions_change_nothing(few, tmp_path, monkeypatch, ca
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(checkpoint.Checkpoint, "save", save_and_stop)
-            dpm.train(options.pop("data", few), "sign", checkpoint=folder, threads=3, **options)
+            dpm.train(options.pop("data", few), "sign", checkpoint=folder, jobs=3, **options)
 
     interrupted(c=0.5)
     interrupted(data=replace(few, samples=few.samples[1:]))
     interrupted()
     assert "Resuming" not in caplog.text
+    assert caplog.text.count("this checkpoint is of a run with other data") == 2
     assert_same_model(expected, dpm.train(few, "sign", checkpoint=folder, threads=2))
     assert "Resuming after stage 3" in caplog.text
     assert not folder.exists()
 
 
 def test_a_cluster_trains_and_evaluates_the_same_though_a_worker_dies(tmp_path, monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(held_out, "_OBJECTS_FOR_CONTEXT", 4)
+    monkeypatch.setattr(calibrate, "_OBJECTS_FOR_CONTEXT", 4)
     dataset = constellations(tmp_path, 10, seed=0, labels=("a", "b"))
     expected = dpm.train(dataset, ["a", "b"])
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
@@ -149,6 +152,7 @@ def test_faulty_data_is_reported_and_survived(tmp_path, caplog):
         replace(dataset, samples=(broken, odd, *rest)),
         "sign",
         backgrounds=backgrounds,
+        partial=False,
         mirror=False,
     )
     assert "3.png: cannot read the image" in caplog.text
@@ -178,7 +182,7 @@ def test_a_useless_model_is_called_so(tmp_path, caplog):
         replace(s, boxes=np.array([[*at, *at + 50]]))
         for s, at in zip(dataset, anywhere, strict=True)
     ]
-    dpm.train(replace(dataset, samples=tuple(samples)), "sign", parts=0)
+    dpm.train(replace(dataset, samples=tuple(samples)), "sign", parts=0, partial=False)
     assert "finds next to nothing" in caplog.text
 
 
@@ -198,7 +202,7 @@ def test_classes_that_do_not_fit_together_train_in_turn(tmp_path, monkeypatch, c
         (["--class", "cat", "-o", "m.npz"], "no class 'cat'; its classes are: sign"),
         (["-o", "few/0.png/m.npz"], "cannot write"),
         (["-o", "few/0.png"], "this file is in the way"),
-        (["--class", "a", "--class", "b", "-o", "m.npz"], "2 classes need a folder"),
+        (["--class", "sing", "-o", "m.npz"], "did you mean 'sign'"),
         (["-o", "m.npz", "--parts", "-1"], "parts must be between 0 and 24"),
         (["-o", "m.npz", "--backgrounds", "nowhere"], "no such folder"),
     ],
@@ -215,3 +219,25 @@ def test_mistakes_surface_before_the_work(few, tmp_path, monkeypatch, arguments,
 def test_too_little_data(few):
     with pytest.raises(dpm.DpmError, match="too little data: 'sign' has 3 usable boxes"):
         dpm.train(replace(few, samples=few.samples[:3]), "sign")
+
+
+def test_two_classes_need_a_folder(tmp_path):
+    write_xml(constellations(tmp_path, 6, seed=0, labels=("a", "b")))
+    result = CliRunner().invoke(main, ["train", str(tmp_path), "-o", str(tmp_path / "m.npz")])
+    assert "2 classes need a folder" in result.stderr
+
+
+def test_a_path_and_the_spellings_of_the_command_work(few):
+    write_xml(few)
+    model = dpm.train(few.path, "SIGN", C=0.05, jobs=1, parts=0)
+    assert (model.label, model.training["c"]) == ("sign", 0.05)
+
+
+def test_a_full_disk_gets_one_line_and_leaves_no_draft(few, tmp_path, monkeypatch):
+    def fail(self, path):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(ExampleCache, "save", fail)
+    with pytest.raises(dpm.DpmError, match="saved: cannot write: No space left on device"):
+        dpm.train(few, "sign", checkpoint=tmp_path / "saved")
+    assert not any((tmp_path / "saved").iterdir())

@@ -8,6 +8,7 @@ from sklearn.svm import LinearSVC
 
 from dpm.detection.exact.matcher import Matcher
 from dpm.detection.exact.search import score_block
+from dpm.detection.matches import Regions, regions_of
 from dpm.detection.scales import ScaleRange, SizeRange
 from dpm.detection.tasks import tasks
 from dpm.features.extractor import HOG
@@ -15,18 +16,20 @@ from dpm.features.pyramid import Features
 from dpm.io.datasets.dataset import Sample
 from dpm.kernels.scratch import Scratch
 from dpm.kernels.svm import Problem
-from dpm.runtime.parallel import Workers
-from dpm.structures.boxes import clipped, intersection, iou
-from dpm.training.box_regression import with_box_prediction
-from dpm.training.calibration.score_offset import without_drift
+from dpm.model.rotation import Outline
+from dpm.model.symmetry import with_views
+from dpm.structures.boxes import around, centres, clipped, intersection, iou
+from dpm.structures.oriented_boxes import corners_of_upright
+from dpm.training.box_regression import Placements, with_box_regression
 from dpm.training.images import TrainingImage
 from dpm.training.initialisation.design import design
 from dpm.training.initialisation.roots import face_one_way
+from dpm.training.mining.augmentation import altered_copy
 from dpm.training.mining.hard_negatives import Visit, hard_negatives
 from dpm.training.mining.latent_positives import PositiveSearch, latent_positives
 from dpm.training.settings import Settings
 from dpm.training.svm.cache import Examples
-from dpm.training.svm.encoding import Encoding, with_views
+from dpm.training.svm.encoding import Encoding
 from dpm.training.svm.solver import solve
 from made_up import random_image, random_model
 
@@ -74,6 +77,38 @@ def test_a_vector_times_the_weights_is_the_score(rng, options):
     assert {c for _, c in seen} == {0, 1, 2, 3}
 
 
+def test_a_turned_vector_times_the_weights_is_the_score(rng):
+    view = random_model(rng, roots=[(4, 9)], voting=True, outline=Outline(9, 4, 0.5))
+    encoding = Encoding(with_views(view, list(view.components), mirror=False), mirror=False)
+    weights = rng.normal(0, 0.01, len(encoding.lower_bound))
+    weights[encoding.width : -3] = np.tile([0.03, 0], 6)
+    matcher, seen = Matcher(encoding.decode(encoding.model, [weights])), set()
+    for features, scale, block in every_block(random_image(rng, 90, 100), matcher, [0]):
+        matches = matcher.trace(block, block.roots, block.scores)
+        cells, extras, *_ = encoding.examples(matches, features, scale, None)
+        # Windows in the padding have cells that interpolation pushes out of eight bits.
+        inside = abs(cells).max(axis=1) < 127
+        products = np.hstack([cells / 127, extras]) @ weights
+        np.testing.assert_allclose(products[inside], matches.score[inside], atol=0.012)
+        seen |= set(matches.component[inside])
+    assert len(seen) > 12
+
+
+def test_an_altered_copy_keeps_its_box_on_its_object(rng):
+    pixels, box = np.zeros((300, 400, 3), np.uint8), np.array([[150.0, 100, 270, 160]])
+    pixels[100:160, 150:270] = 255
+    for region in (Regions(box), Regions(box, corners_of_upright(box))):
+        shapes = set()
+        for octave in (0, 1, 0, 1):
+            patch, moved = altered_copy(pixels, region, 12.0, octave, True, rng)
+            bright = np.argwhere(patch[..., 0] > 127)[:, ::-1] + 0.5
+            np.testing.assert_allclose(bright.mean(axis=0), centres(moved.boxes[0]), atol=0.6)
+            assert len(bright) == pytest.approx(50 * (8 << octave) ** 2, rel=0.3)
+            assert iou(around(bright), moved.boxes[0]) > (0.7 if region.corners is None else 0.93)
+            shapes.add(patch.shape)
+        assert len(shapes) == 4
+
+
 def test_the_solver_agrees_with_scikit_learn(rng):
     sign = rng.choice([-1.0, 1.0], 400)
     cells = (rng.normal(0, 30, (400, 32)) + 6 * sign[:, None]).clip(-127, 127).astype(np.int8)
@@ -103,16 +138,26 @@ def test_a_positive_is_the_best_window_on_its_box(rng):
     model, box = mirrored_model(rng), np.array([40, 50, 130, 102.0])
     image = labelled(random_image(rng, 200, 220), [box, [0, 0, 9, 9]], [False, False])
     matcher = Matcher(model)
-    search = PositiveSearch(matcher, Encoding(model, mirror=True), None, own_shape_only=False)
-    found = latent_positives({"thing": search}, range(10), image)
+    search = PositiveSearch(
+        matcher, Encoding(model, mirror=True), designed(box[None]), own_shape_only=False
+    )
+    found = latent_positives({"thing": search}, range(10), 0, image)
     assert list(found) == [("thing", 0)]
 
     best = -np.inf
     for component in model.components[:2]:  # The others are tall, and cannot match.
         alone = Matcher(replace(model, components=(component,)))
         for _, _, block in every_block(image.kept, alone, range(10)):
-            best = block.scores[iou(alone.windows(block), box) >= 0.7].max(initial=best)
-    assert found["thing", 0].score == pytest.approx(best, abs=1e-4)
+            best = block.scores[
+                iou(
+                    regions_of(
+                        alone.model, block.roots[:, 0], block.roots[:, 1:], block.cell_size
+                    ).boxes,
+                    box,
+                )
+                >= 0.7
+            ].max(initial=best)
+    assert found["thing", 0][0].score == pytest.approx(best, abs=1e-4)
 
 
 def test_negatives_keep_clear_of_objects_and_ignore_regions(rng):
@@ -138,20 +183,14 @@ def test_box_prediction_pools_mirror_images(rng):
     model = mirrored_model(rng, roots=[(5, 5)])
     truth = [component.box_regression for component in model.components]
     inputs = np.column_stack([rng.normal(size=(200, 8)), np.ones(200)])
-    only_mirrored = [(1, x, truth[1] @ x) for x in inputs]
-    fitted = with_box_prediction(model, Encoding(model, mirror=True), only_mirrored)
+    ones = np.ones(200, int)
+    only_mirrored = Placements(ones, None, ones, ones, ones, ones, inputs, inputs @ truth[1].T)
+    fitted = with_box_regression(model, Encoding(model, mirror=True), only_mirrored)
     np.testing.assert_allclose(fitted.components[0].box_regression, truth[0], atol=1e-4)
 
 
-def test_a_rise_in_the_scores_of_clutter_is_taken_off_the_confidence(rng):
-    before = random_model(rng, parts=0)
-    after = replace(
-        before, components=tuple(replace(c, bias=c.bias + 0.3) for c in before.components)
-    )
-    images = [labelled(random_image(rng, 120, 120), [[0, 0, 9, 9]], [False]) for _ in range(3)]
-    (moved,) = without_drift([before], [after], images, Workers())
-    assert moved.threshold == pytest.approx(before.threshold + 0.3, abs=0.002)
-    assert moved.confidence(0.3) == pytest.approx(before.confidence(0), abs=0.002)
+def designed(boxes, **settings):
+    return design([boxes], np.ones(1), Settings(**settings))
 
 
 def squares(count, side, spacing=500):
@@ -160,18 +199,23 @@ def squares(count, side, spacing=500):
 
 @pytest.mark.parametrize(("side", "upsample"), [(200, 1), (50, 1), (30, 2), (15, 4), (3, 4)])
 def test_small_objects_are_upsampled(side, upsample):
-    assert design([squares(20, side)], Settings()).upsample == upsample
+    assert designed(squares(20, side)).upsample == upsample
 
 
 def test_the_design_follows_the_boxes(rng):
     varied = squares(400, 100) * np.column_stack([np.ones((400, 3)), rng.uniform(0.5, 3, 400)])
-    assert len(design([varied[:30]], Settings()).roots) == 1
-    (wide, _), *_, (tall, narrow) = design([varied], Settings()).roots
+    assert len(designed(varied[:12]).roots) == 1
+    strips = squares(6, 100) * [1, 1, 1, 4]
+    assert [
+        rows > 3 * columns
+        for rows, columns in designed(np.vstack([squares(40, 100), strips])).roots
+    ] == [False, True]
+    (wide, _), *_, (tall, narrow) = designed(varied).roots
     assert tall > 2 * narrow > wide
-    assert design([squares(400, 100)], Settings()).roots == ((9, 9),)
-    assert design([varied], Settings()).overlap == 0.5
-    assert design([squares(20, 100, spacing=35)], Settings()).overlap > 0.6
-    by_hand = design([squares(9, 100)], Settings(root_cells=16, parts=2, overlap=0.1, upsample=2))
+    assert designed(squares(400, 100)).roots == ((9, 9),)
+    assert designed(varied).overlap == 0.5
+    assert designed(squares(20, 100, spacing=35)).overlap > 0.6
+    by_hand = designed(squares(9, 100), root_cells=16, parts=2, overlap=0.1, upsample=2)
     assert (by_hand.roots, by_hand.parts, by_hand.overlap, by_hand.upsample) == (
         ((4, 4),),
         2,
