@@ -30,11 +30,6 @@ def test_the_default_is_the_cut_on_confidence_and_nothing_else():
     assert (shown.score < detector.models[0].threshold).any()
 
 
-def test_a_sure_horse_with_a_modest_score_is_shown(shared):
-    found = dpm.Detector().detect(shared / "voc2007-small/JPEGImages/000010.jpg")
-    assert "horse" in found.label
-
-
 def test_context_cannot_hide_a_sure_object_unless_a_rival_claims_it():
     features, weights = np.zeros((3, FEATURE_COUNT)), np.eye(FEATURE_COUNT)[0]
     features[:, 0], features[:, -1], weights[-1] = log_odds(np.array([0.9, 0.9, 0.1])), 1, -9

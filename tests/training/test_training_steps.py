@@ -81,6 +81,7 @@ def test_a_turned_vector_times_the_weights_is_the_score(rng):
     view = random_model(rng, roots=[(4, 9)], voting=True, outline=Outline(9, 4, 0.5))
     encoding = Encoding(with_views(view, list(view.components), mirror=False), mirror=False)
     weights = rng.normal(0, 0.01, len(encoding.lower_bound))
+    weights[: 3 * 36 * 32].reshape(3, 6, 6, 32)[:, ::5, ::5] = 0  # The parts' corners are unused.
     weights[encoding.width : -3] = np.tile([0.03, 0], 6)
     matcher, seen = Matcher(encoding.decode(encoding.model, [weights])), set()
     for features, scale, block in every_block(random_image(rng, 90, 100), matcher, [0]):

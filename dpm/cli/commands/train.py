@@ -46,7 +46,9 @@ from dpm.cli import options
 @click.option("--root-cells", type=int, help="A root's area, in 8-pixel cells." + options.ADAPTS)
 @click.option("--overlap", type=float, help="As for `dpm detect`." + options.ADAPTS)
 @click.option("--upsample", type=int, help="Enlarge images 1, 2 or 4 times." + options.ADAPTS)
-@click.option("--colour/--no-colour", default=True, help="Without it, models use HOG alone.")
+@click.option(
+    "--colour/--no-colour", default=True, help="Whether colour and texture features join HOG."
+)
 @options.training
 @options.force
 @options.jobs

@@ -20,7 +20,7 @@ from dpm.training.rounds import Round
 UNCALIBRATED = (1.0, 0.0)
 """With this calibration, the log-odds of a detection's confidence are its evidence."""
 # No more folds are searched once each class has this many objects in them, or at this many images.
-_ENOUGH_OBJECTS, _MOST_IMAGES = 150, 1000
+_ENOUGH_OBJECTS, _MOST_IMAGES = 100, 1000
 _ENOUGH_IMAGES = 150
 
 
