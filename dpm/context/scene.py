@@ -31,6 +31,12 @@ class Codebook:
     words: np.ndarray
     """(W, D) float32: the centres of the clusters of projected patches."""
 
+    @classmethod
+    def blank(cls, extractor: Extractor) -> "Codebook":
+        """Make a codebook that describes every image by zeros, at no cost."""
+        patch = np.zeros(PATCH_CELLS**2 * extractor.channels, np.float32)
+        return cls(patch, patch[:, None], patch[:1, None])
+
     @property
     def length(self) -> int:
         """The length of an image's description."""
@@ -58,6 +64,8 @@ def patches(image: np.ndarray, extractor: Extractor) -> tuple[np.ndarray, np.nda
 @one_blas_thread()
 def describe_scene(image: np.ndarray, extractor: Extractor, codebook: Codebook) -> np.ndarray:
     """Sum how the patches differ from their nearest word, by region and word, and append a 1."""
+    if not codebook.projection.any():
+        return np.zeros(codebook.length + 1, np.float32)
     cells, third = patches(image, extractor)
     points, words = (
         cells @ codebook.projection - codebook.mean @ codebook.projection,

@@ -45,9 +45,13 @@ def learn_context(
     others = step.rng.permutation(np.setdiff1d(np.arange(len(folds)), list(found)))
     chosen = [*found, *others[:_MOST_SCENES].tolist()]
     images, folds = [step.images[index] for index in chosen], folds[chosen]
-    codebook = _codebook(images[:_CODEBOOK_IMAGES], extractor, step.workers, step.rng)
-    described = step.workers.map(partial(_scene_of, extractor, codebook), images)
-    scenes = np.fromiter(described, (np.float32, codebook.length + 1), len(images))
+    if len(labels) > 1:
+        codebook = _codebook(images[:_CODEBOOK_IMAGES], extractor, step.workers, step.rng)
+        described = step.workers.map(partial(_scene_of, extractor, codebook), images)
+        scenes = np.fromiter(described, (np.float32, codebook.length + 1), len(images))
+    else:  # For a lone class, describing the scene would cost a fifth as much as the search.
+        codebook = Codebook.blank(extractor)
+        scenes = np.zeros((len(images), codebook.length + 1), np.float32)
     present = np.array([np.isin(labels, image.sample.labels) for image in images], np.float32)
 
     def fitted(rows: np.ndarray | slice) -> dict[str, Context]:
@@ -72,7 +76,7 @@ def _presence_classifiers(
     from sklearn.linear_model import ridge_regression
 
     present = present - present.mean(axis=0)
-    by_scene = ridge_regression(scenes, present, SCENE_RIDGE)
+    by_scene = np.atleast_2d(ridge_regression(scenes, present, SCENE_RIDGE))
     contexts = {}
     for index, label in enumerate(labels):
         others = present * (np.arange(len(labels)) != index)

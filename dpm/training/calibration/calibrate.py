@@ -81,7 +81,9 @@ def calibrate(step: Round, partial: bool) -> None:
         learner.model = replace(learner.model, rivals=rivals)
 
     labelled = sum(each.distinct_labels for each in judged.values())
-    if len(learners) > 1 and labelled >= _OBJECTS_FOR_CONTEXT and not (folds.divided or partial):
+    # A lone class's context is only its framing, which means nothing in a view from above.
+    framed = len(learners) > 1 or not learners[0].model.rotate
+    if framed and labelled >= _OBJECTS_FOR_CONTEXT and not (folds.divided or partial):
         right = {label: each.right for label, each in judged.items()}
         contexts, found = hook("learn context")(step, folds.of_image, by_image, right)
         for learner in learners:

@@ -9,7 +9,7 @@ from dpm.model.rotation import turned_points
 from dpm.structures.boxes import around, centres, sizes
 from dpm.structures.oriented_boxes import clockwise
 
-TURN = 10.0
+TURN = 15.0
 """The largest turn of an upright object's copy, in degrees."""
 ZOOM, STRETCH = 0.12, 0.12
 """The largest changes of size and of aspect ratio, as natural logarithms."""
