@@ -36,7 +36,8 @@ def main(
     """Train and evaluate in the folder OUT. Run it again to resume.
 
     Each of CHANGES is an option of `dpm.train`, as in colour=False, or a constant of the
-    package, as in training.negatives.MAX_OVERLAP=0.5. Fewer backgrounds make a quicker
+    package, as in training.mining.hard_negatives.MAX_OVERLAP=0.5.
+    Fewer backgrounds make a quicker
     evaluation, with an AP that is higher than on the whole split.
     """
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
@@ -53,7 +54,7 @@ def main(
     if not (out / "models").exists():
         start = time.process_time()
         data = dpm.load_dataset(voc, "train")
-        for model in dpm.train(data, classes, checkpoint=out, threads=jobs, **options):
+        for model in dpm.train(data, classes, checkpoint=out, jobs=jobs, **options):
             model.save(out / "draft" / f"{model.label}.npz")
         (out / "draft").rename(out / "models")
         click.echo(f"training took {time.process_time() - start:.0f} CPU seconds")
@@ -62,7 +63,7 @@ def main(
     empty = [sample for sample in val if not set(sample.labels) & set(classes)]
     dropped = set(empty[backgrounds:])
     val = replace(val, samples=tuple(sample for sample in val if sample not in dropped))
-    evaluation = dpm.evaluate(out / "models", val, rule="all-point", threads=jobs)
+    evaluation = dpm.evaluate(out / "models", val, rule="all-point", jobs=jobs)
     (out / "ap.json").write_text(json.dumps({"changes": changes, **evaluation.as_dict()}))
     click.echo(evaluation)
 

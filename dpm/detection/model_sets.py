@@ -34,7 +34,7 @@ def complete_sets(models: Sequence[Model]) -> list[dict[str, Model]]:
 
 
 def rescored(found: Detections, sets: list[dict[str, Model]], pixels: np.ndarray) -> Detections:
-    """The detections in the same order, with the confidences that each set's context gives."""
+    """Give the detections the confidences that each set's context implies, in the same order."""
     for members in sets if len(found) else ():
         contexts = {label: model.context for label, model in members.items()}
         first = next(iter(members.values()))

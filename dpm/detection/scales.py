@@ -23,7 +23,7 @@ class SizeRange:
     """The sizes of object to search for, as the square root of the area in pixels."""
 
     smallest: float | None = None
-    """None leaves it to the model."""
+    """With None, the search starts at the smallest size that the model was trained for."""
     largest: float | None = None
 
     def __post_init__(self) -> None:
@@ -42,7 +42,7 @@ class SizeRange:
 
 
 class ScaleRange(NamedTuple):
-    """The scales that one model climbs. Images of one size share the answers."""
+    """The pyramid levels at which one model is evaluated."""
 
     first_image: int
     """The octave of the model's own, perhaps enlarged, image."""
@@ -70,7 +70,7 @@ class ScaleRange(NamedTuple):
 
     @lru_cache(maxsize=2048)  # noqa: B019 (the instances are a few numbers, compared by value)
     def scales(self, geometry: Geometry, step: int) -> list[Scale]:
-        """Those at one step of the pyramid, finest first.
+        """List the scales at one step of the pyramid, the finest first.
 
         As in voc-release5, parts read the next finer octave, and the finest octave's parts read
         the same image with smaller cells.

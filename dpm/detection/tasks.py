@@ -33,7 +33,7 @@ Task = tuple[ScaledImages, list[Job[Searcher]]]
 def tasks(
     image: np.ndarray, scale_ranges: Mapping[Searcher, ScaleRange], steps: Iterable[int]
 ) -> Iterator[Task[Searcher]]:
-    """One task for each block of a large level, and one for all the small levels of a step."""
+    """Yield one task for each block of a large level, and one for a step's small levels."""
     if min(image.shape[:2]) < TAPS:  # Too small to resize, and to hold anything.
         return
     geometry = Geometry(*image.shape[:2])
@@ -73,7 +73,7 @@ def run_tasks(
 
 @lru_cache(maxsize=1024)
 def _blocks(level: Rect) -> list[Rect]:
-    """Blocks that cover a level, the outer ones reaching over any model's padding."""
+    """Divide a level into blocks. The outer ones reach over any model's padding."""
     padded = level.grown(MAX_ROOT_CELLS + 1, MAX_ROOT_CELLS + 1)
     blocks = np.array(level.split(BLOCK_CELLS, BLOCK_CELLS))
     return [Rect(*block) for block in np.where(blocks == level, padded, blocks).tolist()]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 PROGRAM_BYTES = 0.8e9
-"""For the libraries, the search of images and the learning of context."""
+"""The memory that the libraries, the search of images and the learning of context take."""
 # A class does well with about this many examples, and more for each of its boxes.
 _EXAMPLES, _EXAMPLES_A_BOX = 3500, 7
 _TYPICAL_EXAMPLE_BYTES = 17_000
@@ -21,7 +21,7 @@ def pixel_budget(gigabytes: float) -> float:
 def example_budgets(
     boxes: Mapping[str, int], gigabytes: float, kept: int
 ) -> list[dict[str, float]]:
-    """Groups of classes that fit in memory together, with the bytes that each class gets."""
+    """Group the classes so that each group fits in memory, and give each class its bytes."""
     total = 0.95 * spare_bytes(gigabytes, kept)
     groups: list[dict[str, int]] = [{}]
     for label, count in boxes.items():

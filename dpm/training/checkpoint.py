@@ -41,7 +41,7 @@ class Checkpoint:
             if any(not stage.name.endswith("draft") for stage in self._stages()):
                 log.warning(
                     "%s: this checkpoint is of a run with other data, settings or code. Training "
-                    "starts anew, and replaces it when it ends; press Ctrl-C now to keep it",
+                    "starts anew, and deletes it at the end, unless you interrupt it",
                     self._folder,
                 )
             return 0

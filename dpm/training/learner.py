@@ -1,7 +1,7 @@
 """One class's model as it learns, with its examples."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +11,9 @@ from dpm.kernels.svm import CELL_SCALE, Problem
 from dpm.model.loading import load_model
 from dpm.model.star import Model
 from dpm.model.symmetry import with_views
-from dpm.structures.boxes import iou
+from dpm.structures.boxes import areas, intersection, iou
 from dpm.training.box_regression import Placements, with_box_regression
-from dpm.training.images import Guesses
+from dpm.training.images import Guesses, TrainingImage
 from dpm.training.initialisation.design import Design
 from dpm.training.initialisation.parts import with_parts
 from dpm.training.initialisation.roots import face_one_way
@@ -21,13 +21,16 @@ from dpm.training.svm.cache import NEGATIVE, TURNED_NEGATIVE, WARPED, ExampleCac
 from dpm.training.svm.encoding import Encoding
 from dpm.training.svm.solver import solve
 
+# The solver stops when its duality gap is this share of the objective.
 _TOLERANCE = 0.03
+# A window is clear of an object if they share less than this share of the smaller one.
+_CLEAR = 0.3
 NEGATIVE_WEIGHT = 0.43
-"""The cost of a negative, beside a positive's."""
+"""The cost of a misjudged negative, as a share of a positive's."""
 
 
 class Learner:
-    """It uses at most `budget` bytes for examples."""
+    """One class's latent SVM. Its cached examples take at most `budget` bytes."""
 
     def __init__(self, model: Model, design: Design, budget: float) -> None:
         self.label, self.design = model.label, design
@@ -40,13 +43,24 @@ class Learner:
 
     @property
     def positives(self) -> np.ndarray:
-        """Their rows in the cache."""
+        """The rows of the positives in the cache."""
         return np.flatnonzero(self.cache.kind > 0)
 
     @property
     def most_boxes(self) -> int:
-        """More would crowd out the negatives."""
+        """The most positives that a round may add without crowding out the negatives."""
         return self.cache.spare_rows
+
+    def clear_negatives(self, images: Sequence[TrainingImage]) -> np.ndarray:
+        """Give the rows of the negatives that lie apart from the objects of every class."""
+        cache, found = self.cache, [np.empty(0, int)]
+        negatives = np.flatnonzero(cache.kind == NEGATIVE)
+        for index in np.unique(cache.image[negatives]):
+            rows = negatives[cache.image[negatives] == index]
+            windows, boxes = cache.box[rows, None], images[index].labels.boxes
+            shared = intersection(windows, boxes) / np.minimum(areas(windows), areas(boxes))
+            found.append(rows[shared.max(axis=1, initial=0) < _CLEAR])
+        return np.concatenate(found)
 
     def _start_from(self, model: Model) -> None:
         self.model, self.encoding = model, Encoding(model, self._mirror)
@@ -69,7 +83,7 @@ class Learner:
         self.model = self.encoding.decode(self.model, list(weights))
 
     def add_parts(self, rng: np.random.Generator) -> None:
-        """The examples so far have no parts, and go."""
+        """Give the roots their parts, and forget the examples, which have none."""
         if count := self.design.parts:
             views = self.model.components[:: self.encoding.twins]
             grown = [with_parts(view, count, self.encoding, rng) for view in views]
@@ -86,7 +100,7 @@ class Learner:
             self.cache.add(example, image, kind, self.design.cost)
 
     def settle_positives(self, image_weights: np.ndarray) -> None:
-        """Drop the outdated ones, and share each box's cost among its placements."""
+        """Drop the outdated positives, and share each box's cost among its placements."""
         cache = self.cache
         cache.drop(np.flatnonzero(np.isposinf(cache.negative_slack)))
         rows = self.positives
@@ -116,7 +130,7 @@ class Learner:
         self.guesses = guesses
 
     def solve_view(self, view: int, seed: list[int]) -> tuple[np.ndarray, float]:
-        """Give one view's weights and objective. Views share no example, so threads can."""
+        """Give one view's weights and objective. Several threads may each solve a view."""
         rows = list(self._by_view(self.cache.used))[view]
         return self._solve(self.cache.problem, rows, np.random.default_rng([*seed, view]))
 
@@ -144,10 +158,12 @@ class Learner:
         return weights, objective
 
     def adopt(self, weights: list[np.ndarray]) -> None:
+        """Take on each view's new weights, and drop the negatives that have become easy."""
         self.model = self.encoding.decode(self.model, weights)
         self.cache.drop_easy(np.flatnonzero(self.cache.kind < 0))
 
     def note(self, **facts: object) -> None:
+        """Add facts to the model's record of its training."""
         self.model = replace(self.model, training=self.model.training | facts)
 
     def save(self, folder: Path, name: str) -> None:

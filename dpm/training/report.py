@@ -7,17 +7,15 @@ import numpy as np
 from dpm.errors import DpmError
 from dpm.features.geometry import CELL
 from dpm.io.datasets.dataset import Dataset
-from dpm.structures.boxes import areas, intersection, iou
+from dpm.structures.boxes import areas, iou
 from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
 from dpm.training.mining.latent_positives import LEAST_OVERLAP
-from dpm.training.svm.cache import NEGATIVE
 
 _FEWEST_BOXES = 5
 _FEW_BOXES = 10
 _USELESS_AP = 0.12
 _SUSPECTS = 5
-_CLEAR = 0.3
 _SAME_PLACE = 0.5
 
 log = logging.getLogger("dpm")
@@ -79,19 +77,17 @@ def _count_unused(learner: Learner, images: list[TrainingImage]) -> None:
 
 
 def _suspects(learner: Learner, images: list[TrainingImage]) -> list[str]:
-    """The most object-like negatives that lie clear of the labelled objects, one to an image.
+    """List the most object-like negatives that lie clear of the labels, one from each image.
 
-    Training pushes their scores down, so they are ranked by how hard it had to push.
+    Training pushes their scores down, so they are ranked by their dual variables, which say how
+    hard it had to push.
     """
     cache, found = learner.cache, []
-    supports = np.flatnonzero((cache.kind == NEGATIVE) & (cache.alpha > 0))
+    supports = learner.clear_negatives(images)
+    supports = supports[cache.alpha[supports] > 0]
     for index in np.unique(cache.image[supports]):
         rows, image = supports[cache.image[supports] == index], images[index]
-        windows, boxes = cache.box[rows, None], image.objects(learner.label)[0].boxes
-        shared = intersection(windows, boxes) / np.minimum(areas(windows), areas(boxes))
-        clear = shared.max(axis=1, initial=0) < _CLEAR
-        push = clear * ((iou(windows, cache.box[rows]) > _SAME_PLACE) @ cache.alpha[rows])
-        if push.any():
-            corners = (windows[push.argmax(), 0] * image.shrink).clip(0).round().astype(int)
-            found.append((push.max(), f"{image.sample.image}: box {corners.tolist()}"))
+        push = (iou(cache.box[rows, None], cache.box[rows]) > _SAME_PLACE) @ cache.alpha[rows]
+        corners = (cache.box[rows[push.argmax()]] * image.shrink).clip(0).round().astype(int)
+        found.append((push.max(), f"{image.sample.image}: box {corners.tolist()}"))
     return [line for _, line in sorted(found, reverse=True)[:_SUSPECTS]]

@@ -25,14 +25,14 @@ COPIES_AN_OBJECT, COPIES_A_CLASS, COPIES_IN_ALL = 10, 400, 1200
 
 @dataclass
 class Round:
-    """One stage's view of a run. Images are named by their index in `images`."""
+    """The state of a run during one stage. Images are named by their index in `images`."""
 
     learners: list[Learner]
     images: list[TrainingImage]
     workers: Workers
     rng: np.random.Generator
     advance: Callable[[], Any]
-    """Called once for each image looked at."""
+    """Advances the progress bar by one image."""
     objective: float = 0.0
 
     def warp_positives(self) -> None:

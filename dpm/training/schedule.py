@@ -48,8 +48,7 @@ _FOR_MANY_IMAGES = (
 )
 _LARGEST_BATCH = 500
 # A batch visits each image at most once, unless it would then be smaller than this.
-SMALLEST_BATCH = 10
-LAST_BATCHES = 2
+_SMALLEST_BATCH = 10
 
 
 def schedule(images: int, rng: np.random.Generator) -> list[Stage]:
@@ -58,7 +57,7 @@ def schedule(images: int, rng: np.random.Generator) -> list[Stage]:
 
     def take(count: int) -> np.ndarray:
         nonlocal taken
-        count = min(count, max(images, SMALLEST_BATCH))
+        count = min(count, max(images, _SMALLEST_BATCH))
         taken += count
         return order.take(range(taken - count, taken), mode="wrap")
 
@@ -67,5 +66,5 @@ def schedule(images: int, rng: np.random.Generator) -> list[Stage]:
     since_parts = dropwhile(lambda stage: stage.start is not Start.ADD_PARTS, stages)
     with_parts = sum(len(batch) for stage in since_parts for batch in stage.batches)
     rest = take(max(images - with_parts, _LARGEST_BATCH))
-    batches = np.array_split(rest, max(-(-len(rest) // _LARGEST_BATCH), LAST_BATCHES))
+    batches = np.array_split(rest, max(-(-len(rest) // _LARGEST_BATCH), 2))
     return [*stages, Stage("all negatives", Start.AUGMENT, tuple(batches))]

@@ -19,7 +19,7 @@ def check_ranges(settings: object, **ranges: tuple[float, float]) -> None:
 
 
 def training_record(dataset: Dataset, settings: Any, samples: Sequence[Sample]) -> dict[str, Any]:
-    """What a model file says of how it was made."""
+    """Give the facts that a model file keeps about how it was made."""
     return {
         "dataset": dataset.path.resolve().name,
         "split": dataset.split,

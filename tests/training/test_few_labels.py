@@ -18,7 +18,7 @@ ARROW = np.array([(-28, -5), (6, -5), (6, -15), (28, 0), (6, 15), (6, 5), (-28, 
 @pytest.fixture(scope="module", autouse=True)
 def short_schedule():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(schedule, "SMALLEST_BATCH", 3)
+        patch.setattr(schedule, "_SMALLEST_BATCH", 3)
         patch.setattr(rounds, "COPIES_A_CLASS", 60)
         yield
 

@@ -102,7 +102,7 @@ def _cross_validated(step: Round, everywhere: bool) -> tuple[Folds, dict[int, De
 def _judge(
     label: str, images: Sequence[TrainingImage], found: Sequence[Detections], unlabelled: np.ndarray
 ) -> Judged:
-    """`unlabelled` is the chance of each detection that it is on an object without a label."""
+    """Match detections to labels. `unlabelled` is each one's chance to be an unlabelled object."""
     own = [detections[detections.label == label] for detections in found]
     image = np.repeat(np.arange(len(own)), list(map(len, own)))
     every, truth = Detections.joined(own), Dataset(Path(), tuple(each.labels for each in images))

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from dpm.kernels.suppression import suppress
-from dpm.structures.boxes import areas, intersection
 from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
-from dpm.training.svm.cache import LATENT, NEGATIVE
+from dpm.training.svm.cache import LATENT
 
 # At these cosine similarities of the objects to each other, this many look-alikes for each
 # labelled object are suspicious. They part eight wholly labelled sets from six thinned ones.
@@ -25,7 +24,8 @@ def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage]) -> bo
     """Judge by the cached examples of a model that has roots alone."""
     cache, channels = learner.cache, learner.model.extractor.channels
     positives = np.flatnonzero(np.isin(cache.kind, LATENT))
-    negatives = _clear_negatives(learner, images, np.unique(cache.image[positives]))
+    negatives = learner.clear_negatives(images)
+    negatives = negatives[np.isin(cache.image[negatives], cache.image[positives])]
     groups = np.array([image.group for image in images])[cache.image[positives]]
     _, first, owner = np.unique(
         np.column_stack([cache.image[positives], cache.box[positives]]),
@@ -51,19 +51,6 @@ def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage]) -> bo
     )
     needed = len(first) * np.interp(np.median(alike), _SIMILARITIES, _LOOK_ALIKES)
     return count >= max(needed, _FEWEST)
-
-
-def _clear_negatives(
-    learner: Learner, images: Sequence[TrainingImage], indices: np.ndarray
-) -> np.ndarray:
-    """Give the rows of these images' negatives that lie apart from the objects of every class."""
-    cache, found = learner.cache, [np.empty(0, int)]
-    for index in indices:
-        rows = np.flatnonzero((cache.kind == NEGATIVE) & (cache.image == index))
-        windows, boxes = cache.box[rows, None], images[index].labels.boxes
-        shared = intersection(windows, boxes) / np.minimum(areas(windows), areas(boxes))
-        found.append(rows[shared.max(axis=1, initial=0) < 0.3])
-    return np.concatenate(found)
 
 
 def _unit_vectors(cells: np.ndarray, centre: np.ndarray) -> np.ndarray:

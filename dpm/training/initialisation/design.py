@@ -25,8 +25,10 @@ _TOO_SMALL = 0.25
 BOXES_FOR_COMPONENTS = (60, 180)
 """The boxes needed for a second and for a third component."""
 _MOST_PARTS = 8
+# A root matches boxes whose aspect ratio is within this factor of its own.
 _ASPECT_REACH = 1.5
-OUTLIERS = 0.04, 5
+# Boxes beyond that get a root of their own if they are this share of all, and this many.
+_OUTLIER_SHARE, _FEWEST_OUTLIERS = 0.04, 5
 # A model that rotates has many components, so it makes do with smaller roots before it enlarges.
 _TURNED_ROOT_AREAS = (1700, 4000)
 # Objects that are seen from above hardly cover each other.
@@ -40,7 +42,7 @@ class FirstAngles(NamedTuple):
     corners: dict[int, np.ndarray]
     """The (n, 4, 2) oriented boxes of the positives in some images, all facing one way."""
     roundness: float
-    """That of the outline. It is 0 if the labels are oriented boxes."""
+    """The roundness of the outline. It is 0 if the labels are oriented boxes."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,9 @@ class Design:
     """The shape of one class's model."""
 
     roots: tuple[tuple[int, int], ...]
-    """Rows and columns of each root, mirror images aside."""
+    """The rows and columns of each root, mirror images aside."""
     aspect_cuts: tuple[float, ...]
-    """The ratios of height to width that part one root's boxes from the next one's."""
+    """The ratios of height to width that separate one root's boxes from the next one's."""
     parts: int
     upsample: int
     overlap: float
@@ -66,7 +68,7 @@ class Design:
         return Outline(*self.roots[0][::-1], self.angles.roundness) if self.angles else None
 
     def group(self, boxes: np.ndarray) -> np.ndarray:
-        """The root that each box belongs to by its shape."""
+        """Give the index of the root that each box belongs to by its shape."""
         return np.searchsorted(self.aspect_cuts, _aspects(boxes), side="right")
 
 
@@ -120,7 +122,7 @@ def _with_outliers(cuts: np.ndarray, aspects: np.ndarray) -> np.ndarray:
     group = np.searchsorted(cuts, aspects, side="right")
     wide = np.median(aspects[group == 0]) / _ASPECT_REACH
     tall = np.median(aspects[group == len(cuts)]) * _ASPECT_REACH
-    enough = max(OUTLIERS[0] * len(aspects), OUTLIERS[1])
+    enough = max(_OUTLIER_SHARE * len(aspects), _FEWEST_OUTLIERS)
     wanted = [np.sum(aspects < wide) >= enough, np.sum(aspects >= tall) >= enough]
     return np.sort(np.append(cuts, np.compress(wanted, [wide, tall])))
 
@@ -142,7 +144,7 @@ def _upsampling(boxes: np.ndarray, least_area: float) -> int:
 
 
 def _root(boxes: np.ndarray, cells: int | None, limits: tuple[int, int]) -> tuple[int, int]:
-    """The typical shape, at an area that all but the smallest fifth of the boxes can fill."""
+    """Give the typical shape, at an area that all but the smallest fifth of the boxes can fill."""
     area = cells or np.clip(np.quantile(areas(boxes), 0.2), *limits) / CELL**2
     aspect = np.median(_aspects(boxes))
     sides = np.sqrt([area * aspect, area / aspect]).round()
@@ -151,7 +153,7 @@ def _root(boxes: np.ndarray, cells: int | None, limits: tuple[int, int]) -> tupl
 
 
 def _overlap(boxes_by_image: list[np.ndarray]) -> float:
-    """Enough for suppression to spare four in five of the labelled objects, and at least 0.5."""
+    """Give an overlap at which suppression spares four in five of the labelled objects."""
     covered = []
     for boxes in boxes_by_image:
         for at, box in enumerate(boxes):

@@ -18,7 +18,7 @@ _MOST_PASSES = 20
 def with_parts(
     view: Component, count: int, encoding: Encoding, rng: np.random.Generator
 ) -> Component:
-    """The component with `count` faint parts, which leave a typical window's score as it was."""
+    """Give the component `count` faint parts, which leave a typical window's score as it was."""
     enlarged = zoom(view.root, (2, 2, 1), mode="nearest", grid_mode=True)
     energy = np.square(np.maximum(enlarged[..., encoding.model.extractor.shape_channels], 0)).sum(
         axis=2

@@ -25,7 +25,7 @@ _MOST_PASSES = 30
 
 
 def blank_model(label: str, design: Design, extractor: Extractor) -> Model:
-    """A model of roots alone, with all weights zero."""
+    """Make a model of roots alone, with all weights zero."""
     views = [
         Component(
             root=np.zeros((*shape, extractor.channels)),

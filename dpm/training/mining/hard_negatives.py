@@ -33,7 +33,7 @@ _MOST_A_BLOCK = (10, 40)
 # Of a large photo's blocks, one visit looks at about this many.
 _BLOCKS_A_VISIT = 6
 # The finest octave is three quarters of the work, so a visit skips it at some steps.
-FINE_SHARE = 0.7
+_FINE_SHARE = 0.7
 # A set of this many images is short of clutter, so half of the visits see it turned.
 _FEW_IMAGES = 10
 
@@ -104,7 +104,10 @@ def _sampled_tasks(
     # Each block of a large level is a task of its own.
     share = _BLOCKS_A_VISIT / max(sum(len(jobs) == 1 for _, jobs in work), 1)
     return [
-        (images, [job for job in jobs if job[0].roots.octave > finest or rng.random() < FINE_SHARE])
+        (
+            images,
+            [job for job in jobs if job[0].roots.octave > finest or rng.random() < _FINE_SHARE],
+        )
         for images, jobs in work
         if len(jobs) > 1 or rng.random() < share
     ]

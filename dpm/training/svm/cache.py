@@ -22,7 +22,7 @@ def latent_kind(parity: int, copy: int) -> int:
 
 
 class Examples(NamedTuple):
-    """n examples of one class, in the form of `dpm.kernels.svm`."""
+    """Some examples of one class, as columns in the form that `dpm.kernels.svm` takes."""
 
     cells: np.ndarray
     extras: np.ndarray
@@ -80,7 +80,7 @@ class ExampleCache:
         return len(self._free)
 
     def add(self, examples: Examples, image: int, kind: int, cost: float) -> None:
-        """Store as many as there is room for."""
+        """Store as many of the examples as there is room for."""
         for cells, extras, places, margin, component, box in zip(*examples, strict=True):
             key = _key(image, kind, component, box)
             if (row := self._rows.get(key)) is None:

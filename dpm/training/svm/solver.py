@@ -21,7 +21,7 @@ def solve(
     tolerance: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, float]:
-    """The weights, none below its `lower_bound`, and the objective, to within `tolerance` of it."""
+    """Give the weights and their objective, which is within `tolerance` of the least possible."""
     *_, cost, alpha, negative_slack = problem
     sums = aligned_zeros(lower_bound.shape)
     combine(problem, rows[alpha[rows] > 0], sums)
