@@ -28,6 +28,7 @@ SCENE_RIDGE = 2.5
 _COOCCURRENCE_RIDGE = 10.0
 # A class departs from the weights that all classes share only as far as its data insists.
 OWN_WEIGHTS = 0.3
+_ENOUGH_RIGHT = 30
 
 
 def learn_context(
@@ -39,7 +40,7 @@ def learn_context(
     """Learn each class's context, and rescore the out-of-fold detections with it.
 
     `folds` holds each image's fold, and `found` the detections in some of the images. `outcomes`
-    is 1 for each right detection of a class, image after image, and NaN for those to ignore.
+    is the chance of each detection of a class to be right, image after image, or NaN to ignore it.
     """
     labels, extractor = tuple(outcomes), step.learners[0].model.extractor
     others = step.rng.permutation(np.setdiff1d(np.arange(len(folds)), list(found)))
@@ -103,7 +104,7 @@ def _weigh_features(
     vectors = [
         np.concatenate([each[label] for each in by_image])[counted[label]] for label in contexts
     ]
-    right = np.concatenate([outcomes[label][counted[label]] for label in contexts]) == 1
+    right = np.concatenate([outcomes[label][counted[label]] for label in contexts]) > 0.5
     if right.all() or not right.any():
         return contexts
     # The first feature, the model's own log-odds, is scaled up so that it is hardly regularised.
@@ -117,9 +118,14 @@ def _weigh_features(
     fit = LogisticRegression(fit_intercept=False, solver="newton-cholesky").fit(
         design.tocsr(), right
     )
+    # What few objects say is only partly believed.
+    trust, unchanged = min(right.sum() / _ENOUGH_RIGHT, 1) ** 0.5, np.eye(FEATURE_COUNT)[0]
     common, *own = fit.coef_.reshape(-1, FEATURE_COUNT)
     return {
-        label: replace(context, weights=common * shared + extra * OWN_WEIGHTS)
+        label: replace(
+            context,
+            weights=trust * (common * shared + extra * OWN_WEIGHTS) + (1 - trust) * unchanged,
+        )
         for (label, context), extra in zip(contexts.items(), own, strict=True)
     }
 

@@ -68,8 +68,8 @@ def test_the_fit_recovers_a_logistic_function():
 
 
 def test_three_objects_never_promise_a_perfect_model():
-    assert likely_range(1.0, 3) == [0.37, 1.0]
-    assert likely_range(0.7, 1000) == [0.68, 0.72]
+    assert likely_range(1.0, 3) == [0.14, 1.0]
+    assert likely_range(0.7, 1000) == [0.66, 0.73]
 
 
 @pytest.mark.parametrize("hidden", [0, 30, 400])

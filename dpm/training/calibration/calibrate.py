@@ -1,6 +1,5 @@
 """The last step of training: each model's accuracy, confidence, context and default cut."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -32,10 +31,8 @@ from dpm.training.rounds import Round
 # Held-out images score a little higher than new ones, since the whole set chose the parts' places
 # and the cached negatives. The excess is about this, over the root of the number of objects.
 _OPTIMISM = 0.6
-# With fewer held-out objects, context would fit their noise.
-_OBJECTS_FOR_CONTEXT = 50
-
-log = logging.getLogger("dpm")
+# With fewer held-out objects, context would fit their noise. A lone class has less of it to learn.
+_OBJECTS_FOR_CONTEXT, _OBJECTS_FOR_FRAMING = 50, 10
 
 
 class Judged(NamedTuple):
@@ -81,9 +78,12 @@ def calibrate(step: Round, partial: bool) -> None:
         learner.model = replace(learner.model, rivals=rivals)
 
     labelled = sum(each.distinct_labels for each in judged.values())
-    # A lone class's context is only its framing, which means nothing in a view from above.
-    framed = len(learners) > 1 or not learners[0].model.rotate
-    if framed and labelled >= _OBJECTS_FOR_CONTEXT and not (folds.divided or partial):
+    if len(learners) > 1:
+        enough = labelled >= _OBJECTS_FOR_CONTEXT
+    else:  # Its context is only its framing, which means nothing in a view from above.
+        enough = labelled >= _OBJECTS_FOR_FRAMING and not learners[0].model.rotate
+    guessed = sum(map(np.sum, unlabelled.values()))
+    if enough and not folds.divided and guessed < labelled / 2:
         right = {label: each.right for label, each in judged.items()}
         contexts, found = hook("learn context")(step, folds.of_image, by_image, right)
         for learner in learners:

@@ -54,9 +54,10 @@ def operating_point(confidence: np.ndarray, objects: float) -> float:
 def likely_range(share: float, objects: float) -> list[float]:
     """Give a 90% interval for an AP or another share that was measured on this many objects.
 
-    It is the Clopper-Pearson interval, with each object taken as one trial.
+    It is the Clopper-Pearson interval, with two objects taken as one trial. An AP varies that
+    much, since objects share their images and false alarms add to its spread.
     """
-    hits, misses = share * objects, (1 - share) * objects
+    hits, misses = share * objects / 2, (1 - share) * objects / 2
     low = special.betaincinv(hits, misses + 1, 0.05) if hits else 0
     high = special.betaincinv(hits + 1, misses, 0.95) if misses else 1
     return [round(float(low), 2), round(float(high), 2)]

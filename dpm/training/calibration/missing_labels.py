@@ -1,7 +1,8 @@
 """Noticing that only some of the objects are labelled, when the user has not said so.
 
 The sign is many hard negatives that look as much like the labelled objects as those look like
-each other. The less alike a class's objects are, the more such negatives chance alone gives.
+each other, and are about as large as those beside them. The less alike a class's objects are, the
+more such negatives chance alone gives.
 """
 
 from collections.abc import Sequence
@@ -9,15 +10,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from dpm.kernels.suppression import suppress
+from dpm.training.calibration.unlabelled import plausible_size
 from dpm.training.images import TrainingImage
 from dpm.training.learner import Learner
 from dpm.training.svm.cache import LATENT
 
 # At these cosine similarities of the objects to each other, this many look-alikes for each
-# labelled object are suspicious. They part eight wholly labelled sets from six thinned ones.
-_SIMILARITIES, _LOOK_ALIKES = (0.3, 0.4, 0.45, 0.52), (4.0, 2.4, 1.0, 0.25)
+# labelled object are suspicious.
+# They were chosen on 25 wholly labelled sets and 8 thinned ones.
+_SIMILARITIES, _LOOK_ALIKES = (0.3, 0.47, 0.53, 0.6), (4.0, 1.8, 0.35, 0.25)
 _NEIGHBOURS = 3
-_FEWEST = 3
+_FEWEST = 5
 
 
 def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage]) -> bool:
@@ -45,6 +48,9 @@ def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage]) -> bo
     alike = _nearness(np.where(same, 0, objects[first] @ objects.T))
     nearness = _nearness(others @ objects.T)
     suspects = negatives[np.argsort(-nearness)][: np.sum(nearness > np.quantile(alike, 0.75))]
+    for index in np.unique(cache.image[suspects]):
+        sized = plausible_size(cache.box[suspects], images[index].positives(learner.label))
+        suspects = suspects[sized | (cache.image[suspects] != index)]
     count = sum(
         len(suppress(cache.box[suspects[cache.image[suspects] == index]], 0.3))
         for index in np.unique(cache.image[suspects])

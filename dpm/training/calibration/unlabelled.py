@@ -20,7 +20,7 @@ from dpm.training.mining.overlaps import overlaps
 SURE, DOUBTFUL = 0.9, 0.1
 """A guess with the first chance becomes a positive. One with the second is no longer a negative."""
 # An unlabelled object is at most this many times as wide, or as narrow, as any labelled one.
-SIZE_LEEWAY = 1.6
+_SIZE_LEEWAY = 1.6
 _LEAST_SPREAD = 0.15
 _MOST_POSITIVES = 250
 _LOOKED_AT = 6
@@ -31,7 +31,7 @@ def chances_of_objects(
     label: str, images: Sequence[TrainingImage], found: Mapping[int, Detections]
 ) -> dict[int, np.ndarray]:
     """Give the chance of each uncalibrated detection of a class to be an unlabelled object."""
-    sides = np.sqrt(areas(np.concatenate([each.positives(label) for each in images])))
+    positives = np.concatenate([each.positives(label) for each in images])
     labelled, evidence, free = [], {}, {}
     for index, detections in found.items():
         own, sample = detections[detections.label == label], images[index].labels
@@ -40,9 +40,7 @@ def chances_of_objects(
         on_positives = overlap[:, (sample.labels == label) & ~sample.difficult] >= 0.5
         hits = np.where(on_positives, evidence[index][:, None], -np.inf)
         labelled.append(hits.max(axis=0, initial=FULL_RECALL_THRESHOLD))
-        side = np.sqrt(areas(own.xyxy))
-        plausible = (side > sides.min() / SIZE_LEEWAY) & (side < sides.max() * SIZE_LEEWAY)
-        free[index] = plausible & (overlap.max(axis=1, initial=0) < 0.3)
+        free[index] = plausible_size(own.xyxy, positives) & (overlap.max(axis=1, initial=0) < 0.3)
     unlabelled = np.concatenate([evidence[index][free[index]] for index in found])
     ranked = np.sort(unlabelled)
     chances = object_chances(np.concatenate(labelled), ranked)
@@ -51,6 +49,12 @@ def chances_of_objects(
         * np.interp(evidence[index], np.append(-9, ranked), np.append(0, chances))
         for index in found
     }
+
+
+def plausible_size(boxes: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """Say which boxes are near the labelled ones' range of sizes."""
+    ratios = np.sqrt(areas(boxes)[:, None] / np.quantile(areas(labelled), [0, 1]))
+    return (ratios[:, 0] > 1 / _SIZE_LEEWAY) & (ratios[:, 1] < _SIZE_LEEWAY)
 
 
 def object_chances(labelled: np.ndarray, unlabelled: np.ndarray) -> np.ndarray:

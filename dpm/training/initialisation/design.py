@@ -25,6 +25,8 @@ _TOO_SMALL = 0.25
 BOXES_FOR_COMPONENTS = (60, 180)
 """The boxes needed for a second and for a third component."""
 _MOST_PARTS = 8
+# Fewer boxes than this cannot teach much detail, so they get a root of the least area.
+_FEW_BOXES = 30
 # A root matches boxes whose aspect ratio is within this factor of its own.
 _ASPECT_REACH = 1.5
 # Boxes beyond that get a root of their own if they are this share of all, and this many.
@@ -92,6 +94,8 @@ def design(
         overlap = _TURNED_OVERLAP if settings.overlap is None else settings.overlap
         settings = replace(settings, components=1, overlap=overlap)
     upsample = settings.upsample or _upsampling(boxes, limits[0])
+    if distinct < _FEW_BOXES:
+        limits = limits[0], min(limits[1], ROOT_AREAS[0])
     count = settings.components or 1 + int(np.searchsorted(BOXES_FOR_COMPONENTS, distinct))
     aspects = _aspects(boxes)
     # Boxes of one fixed shape leave fewer distinct cuts, and so fewer components.
