@@ -13,16 +13,18 @@ from dpm.structures.detections import Detections
 
 FEATURE_COUNT = 12
 """The number of context features that `context_features` gives a detection."""
+_SURE = 0.8
 
 
 def rescore(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Give the confidences of one class's detections, from their (n, FEATURE_COUNT) features.
 
     Context was learned on ordinary photos, and errs on crowded or oddly framed ones. So it can
-    lower a confidence only to its square, unless a more confident class claims the same box.
+    lower a confidence only to its square, unless that is short of sure and a more confident class
+    claims the same box.
     """
     own, rival = logistic(features[:, 0]), features[:, 1]
-    return np.maximum(logistic(features @ weights), own**2 * (own >= rival))
+    return np.maximum(logistic(features @ weights), own**2 * (own >= np.minimum(rival, _SURE)))
 
 
 @one_blas_thread()

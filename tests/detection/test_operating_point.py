@@ -30,10 +30,10 @@ def test_the_default_is_the_cut_on_confidence_and_nothing_else():
     assert (shown.score < detector.models[0].threshold).any()
 
 
-def test_context_cannot_hide_a_sure_object_unless_a_rival_claims_it():
+def test_context_cannot_hide_a_sure_object():
     features, weights = np.zeros((3, FEATURE_COUNT)), np.eye(FEATURE_COUNT)[0]
-    features[:, 0], features[:, -1], weights[-1] = log_odds(np.array([0.9, 0.9, 0.1])), 1, -9
-    features[1, 1] = 0.95
+    features[:, 0], features[:, -1], weights[-1] = log_odds(np.array([0.9, 0.7, 0.1])), 1, -9
+    features[:2, 1] = 0.95
     assert rescore(features, weights) == pytest.approx([0.81, 0, 0.01], abs=0.002)
 
 
