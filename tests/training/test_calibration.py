@@ -35,7 +35,11 @@ def test_edited_copies_share_a_group_and_other_photos_do_not():
 def test_a_crop_around_the_same_object_is_a_near_duplicate():
     photo, box = data.astronaut(), np.array([[150.0, 30, 300, 220]])
     pictures = [thumbnails(photo, box), thumbnails(photo[:300, 100:], box - [100, 0, 100, 0])]
-    assert duplicate_groups(pictures, [Path("a"), Path("b")]).tolist() == [0, 0]
+    noise = np.random.default_rng(0).integers(0, 256, (5, 300, 400, 3), np.uint8)
+    others = [thumbnails(each, box) for each in noise]
+    assert duplicate_groups([*pictures, *others], [Path()] * 7).tolist() == [0, 0, 1, 2, 3, 4, 5]
+    # The same object in most of a set's photos is no sign of copies.
+    assert duplicate_groups(pictures, [Path()] * 2).tolist() == [0, 1]
 
 
 def test_folds_keep_groups_whole_and_spread_the_classes():

@@ -193,7 +193,7 @@ def test_classes_that_do_not_fit_together_train_in_turn(tmp_path, monkeypatch, c
     models = dpm.train(dataset, ["a", "b"], memory=1, parts=0)
     assert [model.label for model in models] == ["a", "b"]
     assert "train as 2 sets" in caplog.text
-    assert "4 beyond the memory budget" in caplog.text
+    assert "2 beyond the memory budget" in caplog.text
 
 
 @pytest.mark.parametrize(

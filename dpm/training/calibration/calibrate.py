@@ -30,7 +30,7 @@ from dpm.training.rounds import Round
 
 # Held-out images score a little higher than new ones, since the whole set chose the parts' places
 # and the cached negatives. The excess is about this, over the root of the number of objects.
-_OPTIMISM = 0.6
+_OPTIMISM, _FEWEST_MEASURED = 0.6, 11
 # With fewer held-out objects, context would fit their noise. A lone class has less of it to learn.
 _OBJECTS_FOR_CONTEXT, _OBJECTS_FOR_FRAMING = 50, 10
 
@@ -124,7 +124,7 @@ def _judge(
 def _fit_confidence(learner: Learner, judged: Judged, found: Sequence[Detections]) -> None:
     """Calibrate a model, and its detections in place."""
     known = ~np.isnan(judged.right)
-    offset = _OPTIMISM / max(judged.distinct_labels, 1) ** 0.5
+    offset = _OPTIMISM / max(judged.distinct_labels, _FEWEST_MEASURED) ** 0.5
     evidence, right = log_odds(judged.confidence[known]) - offset, judged.right[known]
     fitted = logistic_fit(
         evidence, right, round(judged.objects), judged.weight[known], EVIDENCE_PRIOR

@@ -20,7 +20,7 @@ from dpm.training.svm.cache import LATENT
 # They were chosen on 25 wholly labelled sets and 8 thinned ones.
 _SIMILARITIES, _LOOK_ALIKES = (0.3, 0.47, 0.53, 0.6), (4.0, 1.8, 0.35, 0.25)
 _NEIGHBOURS = 3
-_FEWEST = 5
+_FEWEST = 3
 
 
 def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage]) -> bool:

@@ -19,6 +19,8 @@ _TURNS = (0, -7, 7, -14, 14)
 # Turning leaves the corners empty, so the edge is cut off.
 _INNER = (5, 5, 3 * _SIDE - 5, 3 * _SIDE - 5)
 _ALIKE = 0.8
+# The copies of one photo are at most this share of a set.
+_MOST_COPIES = 0.3
 # An image is compared with this many of those that follow it, so that time stays linear.
 _NEIGHBOURS = 1000
 _ROBOFLOW_SUFFIX = re.compile(r"\.rf\.[0-9a-f]{32}$")
@@ -51,26 +53,36 @@ def duplicate_groups(pictures: Sequence[np.ndarray], files: Sequence[Path]) -> n
     """Number the images so that near-duplicates share a number, given each one's `thumbnails`."""
     # Roboflow names the augmented copies of a photo after it.
     first_named: dict[str, int] = {}
-    pairs: list = [
+    by_picture: list = [
         (index, first_named.setdefault(_ROBOFLOW_SUFFIX.sub("", file.stem), index))
         for index, file in enumerate(files)
         if _ROBOFLOW_SUFFIX.search(file.stem)
     ]
+    by_object: list = []
     for start in range(0, len(pictures), _NEIGHBOURS // 2):
         block = np.array(pictures[start : start + _NEIGHBOURS], np.float32)
-        pairs += (start + np.argwhere(similarities(block) > _ALIKE)).tolist()
+        for region, found in enumerate((by_picture, by_object)):
+            found += (start + np.argwhere(similarities(block[:, region]) > _ALIKE)).tolist()
+    # One object in most of the photos is a mass-produced thing, and not a sign of copies.
+    groups = _connected(by_picture + by_object, len(pictures))
+    common = np.bincount(groups)[groups] > _MOST_COPIES * len(pictures)
+    return _connected(
+        by_picture + [pair for pair in by_object if not common[pair[0]]], len(pictures)
+    )
+
+
+def _connected(pairs: list, count: int) -> np.ndarray:
     links = np.reshape(pairs, (-1, 2)).astype(int).T
-    graph = sparse.coo_array((np.ones(len(pairs)), tuple(links)), (len(pictures), len(pictures)))
+    graph = sparse.coo_array((np.ones(len(pairs)), tuple(links)), (count, count))
     return sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def similarities(pictures: np.ndarray) -> np.ndarray:
     """Give the (n, n) best correlations of n images' thumbnails, over all turns and mirrorings."""
     count, best = len(pictures), np.zeros((len(pictures), len(pictures)), np.float32)
-    for region in pictures.swapaxes(0, 1):
-        turned = region.reshape(-1, _SIDE**2)
-        for upright in (region[:, 0], region[:, 0, ::-1]):
-            for quarters in range(4):
-                products = turned @ np.rot90(upright, quarters, (1, 2)).reshape(count, -1).T
-                np.maximum(best, products.reshape(count, -1, count).max(axis=1), out=best)
+    turned = pictures.reshape(-1, _SIDE**2)
+    for upright in (pictures[:, 0], pictures[:, 0, ::-1]):
+        for quarters in range(4):
+            products = turned @ np.rot90(upright, quarters, (1, 2)).reshape(count, -1).T
+            np.maximum(best, products.reshape(count, -1, count).max(axis=1), out=best)
     return best
