@@ -56,7 +56,7 @@ split = click.option(
 context = click.option(
     "--context/--no-context",
     default=True,
-    help="Whether models that were trained as a set, and all run, rescore each other.",
+    help="Whether confidences follow the place, the size and the other classes of a set.",
 )
 figures = _all_of(
     click.option("--plot", metavar="FILE", type=PATH, help="Draw the curves: .png, .svg or .pdf."),

@@ -44,7 +44,7 @@ class Detector(BaseDetector):
         The sizes of object to search for, as the square root of the box's area in pixels.
         Images are enlarged where a model needs that to see objects of `min_size`.
     context : bool
-        Whether models that were trained as a set, and are all here, rescore each other.
+        Whether confidences follow the place, the size and the other classes of a trained set.
 
     Examples
     --------

@@ -1,6 +1,7 @@
 """Drawing a model: its filters as HOG glyphs, and the deformation costs of its parts."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,8 @@ def _tree_figure(model: PoseModel) -> Figure:
 
 def _star_figure(model: Model) -> Figure:
     """Draw a column for each component, all at one scale. Coordinates are in root cells."""
+    if model.rotate:  # Its other components are the first one at other angles.
+        model = replace(model, components=model.components[:1], masks=None)
     columns, rows = model.root_extents.T
     inches_per_cell = _PANEL_INCHES / max(rows.max(), columns.max())
     width = columns.sum() * inches_per_cell + 0.15 * len(columns) + 0.4
