@@ -75,7 +75,7 @@ def _star_figure(model: Model) -> Figure:
     inches_per_cell = _PANEL_INCHES / max(rows.max(), columns.max())
     width = columns.sum() * inches_per_cell + 0.15 * len(columns) + 0.4
     height = len(_PANELS) * max(rows.max() * inches_per_cell, 1.3) + 0.9
-    figure = Figure((width, height), dpi=110, layout="constrained")
+    figure = Figure((max(width, 2.5), height), dpi=110, layout="constrained")
     figure.suptitle(printable(model.label), parse_math=False)
     grid = figure.subplots(len(_PANELS), len(columns), squeeze=False, width_ratios=columns)
     for number, component in enumerate(model.components):
