@@ -104,6 +104,7 @@ def test_every_interface_gives_the_same_mask(folder, tmp_path):
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_shared_pixel_goes_to_the_more_confident_detection(folder, order):
     photo, tree = folder / "test" / "0.png", dpm.load_model(folder / "tree.npz")
+    tree = replace(tree, context=None)
     slope, intercept = tree.calibration
     # This model is less sure, and claims all that is around the tree too.
     greedy = replace(
@@ -121,7 +122,7 @@ def test_a_shared_pixel_goes_to_the_more_confident_detection(folder, order):
 
 def test_a_class_in_another_letter_case_gets_its_masks(folder):
     tree = dpm.load_model(folder / "tree.npz")
-    again = dpm.add_masks(replace(tree, label="Tree", masks=None), folder / "train")
+    again = dpm.add_masks(replace(tree, label="Tree", context=None, masks=None), folder / "train")
     assert again.label == "Tree"
     np.testing.assert_equal(vars(again.masks), vars(tree.masks))
 
