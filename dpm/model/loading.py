@@ -90,7 +90,9 @@ def _load(source: str | PathLike[str], kind: type) -> list[BaseModel]:
             for name, file in bundled.items()
             if kind is BaseModel or (kind is Model) == (file.parent == home)
         ]
-        raise DpmError(f"{path}: no such model file; the bundled models are: {', '.join(suitable)}")
+        which = "models" if kind in (BaseModel, Model) else "pose models"
+        names = ", ".join(suitable)
+        raise DpmError(f"{path}: no such model file; the bundled {which} are: {names}")
     return [_read(file) for file in files or [path]]
 
 

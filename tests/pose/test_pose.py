@@ -282,7 +282,7 @@ def test_mistakes_get_one_line(trained, tmp_path):
     for arguments, cause in [
         (["detect", photo, "-m", trained], "finds keypoints"),
         (["pose", "detect", photo, "-m", car], "boxes only"),
-        (["pose", "detect", photo, "-m", "face"], "models are: body"),
+        (["pose", "detect", photo, "-m", "face"], "bundled pose models are: body"),
         (["pose", "detect", photo, "-m", tmp_path / "bad.npz"], "invalid tree"),
         (["pose", "detect", photo, "--min-size", 2], "nothing under"),
         (["pose", "train", few, "-o", tmp_path / "m.npz"], "there are 4"),
