@@ -14,7 +14,7 @@ import platformdirs
 
 import dpm
 from dpm.kernels.exact import correlation, star
-from dpm.kernels.features import hog, resize
+from dpm.kernels.features import colour_texture, hog, resize
 from dpm.kernels.jit import kernel
 from dpm.kernels.scratch import aligned_zeros
 from dpm.kernels.simd.vector import add_outer_product, load, store_along, zeros
@@ -23,8 +23,9 @@ THRESHOLD = -1.1
 STAGES = {
     "_resize": "resize",
     "_gradients": "gradients",
-    "_vote": "histograms",
-    "_normalise": "normalisation",
+    "_hog": "HOG cells",
+    "_codes": "colour codes",
+    "_pool": "colour cells",
     "transform_tiles": "tile transform",
     "multiply_tiles": "filter products",
     "spread": "distance transform",
@@ -90,14 +91,13 @@ def profile(detector, images):
 
         return run
 
-    for module in (resize, hog, star):
+    for module in (resize, hog, colour_texture, star):
         for name in STAGES.keys() & vars(module).keys():
             setattr(module, name, timed(getattr(module, name)))
     for name in ("_tile_transformer", "_multiplier"):
         make = getattr(correlation, name)
         setattr(correlation, name, lambda channels, make=make: timed(make(channels)))
     # Left uncompiled, the kernels that only arrange steps call them through the timers.
-    hog._hog = hog._hog.py_func
     star.kernel = correlation.kernel = lambda function: function
     star.block_scorer.cache_clear()
     correlation.correlator.cache_clear()
@@ -151,7 +151,7 @@ def main(voc, release5, ffld2, ffld2_models, count, skip):
     click.echo(
         f"\npeak {fma / 1e9:.0f} G multiply-adds/s; copying moves {bandwidth / 1e9:.0f} GB/s"
     )
-    detector, images = dpm.Detector(imported(["person"]), 1), [sample.read() for sample in samples]
+    detector, images = dpm.Detector("person", 1), [sample.read() for sample in samples]
     detector.detect(warm_up.image, THRESHOLD)
     whole = np.mean([seconds(detector.detect, image, THRESHOLD) for image in images])
     spent, work = profile(detector, images)

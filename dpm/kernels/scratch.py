@@ -18,6 +18,13 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarra
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
+def aligned(values: np.ndarray) -> np.ndarray:
+    """Return a float32 copy that starts on a cache line."""
+    copy = aligned_zeros(values.shape)
+    copy[...] = values
+    return copy
+
+
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 

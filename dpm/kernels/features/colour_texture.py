@@ -11,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm.kernels.features.hog import cell_count
+from dpm.kernels.features.pixels import OVERHANG, repeat_last_column, wide_enough
 from dpm.kernels.jit import kernel
-from dpm.kernels.scratch import Scratch
+from dpm.kernels.scratch import Scratch, aligned
 from dpm.kernels.simd.vector import (
     LANES,
+    WIDE,
     ending_in,
     if_greater,
     load,
-    load_along,
     multiply_add,
     peek,
     rounded_down,
@@ -28,6 +29,7 @@ from dpm.kernels.simd.vector import (
 )
 
 _SHADES = 16
+_PATTERN_BITS = 8
 # Green stands in for brightness. A neighbour must exceed noise to count as brighter.
 _GREEN = 1
 _NOISE = 1.5
@@ -35,10 +37,14 @@ _RING = ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1))
 
 
 class Codes(NamedTuple):
-    """Each pixel's two codes, as (height, width) uint16. Those of the border pixels are not set."""
+    """Each pixel's colour code, followed by the bits of its pattern.
 
-    colour: np.ndarray
-    pattern: np.ndarray
+    The array is int32, and a little wider than the image.
+    """
+
+    values: np.ndarray
+    height: int
+    width: int
 
 
 @cache
@@ -54,7 +60,7 @@ def colour_shares() -> np.ndarray:
     vivid = np.clip((chroma / (value + 0.2) - 0.03) / 0.3, 0, 1)
     greys = [np.interp(value, (0.1, 0.5, 0.9), peak) for peak in np.eye(3)]
     hues = [np.interp(hue, (-10, 25, 55, 110, 215), peak, period=360) for peak in np.eye(5)]
-    return np.vstack([greys * (1 - vivid), hues * vivid]).T.astype(np.float32, order="C")
+    return aligned(np.vstack([greys * (1 - vivid), hues * vivid]).T)
 
 
 @cache
@@ -67,14 +73,15 @@ def texture_shares() -> np.ndarray:
     bits = np.arange(256)[:, None] >> np.arange(8) & 1
     changes = (bits != np.roll(bits, 1, axis=1)).sum(axis=1)
     kind = np.array([0, 1, 1, 2, 3, 4, 5, 5, 6])[bits.sum(axis=1)]
-    return np.eye(LANES, dtype=np.float32)[np.where(changes <= 2, kind, 7)]
+    return aligned(np.eye(LANES)[np.where(changes <= 2, kind, 7)])
 
 
 def codes(image: np.ndarray, scratch: Scratch) -> Codes:
-    """Compute the codes of a (3, height, width) float32 image at least 10 pixels wide."""
-    found = Codes(*scratch.array("codes", (2, *image.shape[1:]), np.uint16))
-    _codes(image, *found)
-    return found
+    """Compute the codes of a (3, height, width) float32 image."""
+    (_, height, width), image = image.shape, wide_enough(image)
+    values = scratch.array("codes", (height, image.shape[2] + OVERHANG), np.int32)
+    _codes(image, width, values)
+    return Codes(values, height, width)
 
 
 def pool(pixels: Codes, cell: int, out: np.ndarray, margin: int, first_channel: int) -> None:
@@ -82,37 +89,36 @@ def pool(pixels: Codes, cell: int, out: np.ndarray, margin: int, first_channel: 
 
     The cells are those of `hog`, with a side of `cell` pixels, which must be even.
     """
-    rows, columns = (cell_count(side, cell) for side in pixels.colour.shape)
-    _pool(
-        *pixels, colour_shares(), texture_shares(), cell, rows, columns, out, margin, first_channel
-    )
+    rows, columns = cell_count(pixels.height, cell), cell_count(pixels.width, cell)
+    tables = colour_shares(), texture_shares()
+    _pool(pixels.values, *tables, cell, rows, columns, out, margin, first_channel)
 
 
 @kernel
-def _codes(image: np.ndarray, colour: np.ndarray, pattern: np.ndarray) -> None:
-    _, height, width = image.shape
-    for y in range(1, height - 1):
-        for next_x in range(1, width - 1, LANES):
-            x = min(next_x, width - 1 - LANES)
-            code = splat(0, LANES)
+def _codes(image: np.ndarray, width: int, out: np.ndarray) -> None:
+    for y in range(1, image.shape[1] - 1):
+        for next_x in range(1, width - 1, WIDE):
+            x = min(next_x, image.shape[2] - 1 - WIDE)
+            colour = splat(0, WIDE)
             for c in range(3):
                 shade = rounded_down(
-                    multiply_add(load(image, (c, y, x), LANES), _SHADES / 256, 0.03)
+                    multiply_add(load(image, (c, y, x), WIDE), _SHADES / 256, 0.03)
                 )
-                code = multiply_add(code, _SHADES, shade)
-            store(colour, (y, x), code)
-            threshold, code = load(image, (_GREEN, y, x), LANES) + _NOISE, splat(0, LANES)
-            for bit in range(len(_RING)):
+                colour = multiply_add(colour, _SHADES, shade) if c else shade
+            threshold = load(image, (_GREEN, y, x), WIDE) + _NOISE
+            # Two sums halve the time that each addition waits for the one before.
+            even, odd = colour * (1 << _PATTERN_BITS), splat(0, WIDE)
+            for bit in range(_PATTERN_BITS):
                 dy, dx = _RING[bit]
-                neighbour = load(image, (_GREEN, y + dy, x + dx), LANES)
-                code += if_greater(neighbour, threshold, 1 << bit, 0)
-            store(pattern, (y, x), code)
+                neighbour = load(image, (_GREEN, y + dy, x + dx), WIDE)
+                even, odd = odd, even + if_greater(neighbour, threshold, 1 << bit, 0)
+            store(out, (y, x), even + odd)
+        repeat_last_column(out, y, width)
 
 
 @kernel
 def _pool(
-    colour: np.ndarray,
-    pattern: np.ndarray,
+    pixels: np.ndarray,
     colours: np.ndarray,
     textures: np.ndarray,
     cell: int,
@@ -127,26 +133,28 @@ def _pool(
     `squares` holds the last two rows of those sums. Pixels past the last coded one repeat it.
     """
     colours, textures = ending_in(colours, (LANES,)), ending_in(textures, (LANES,))
-    squares = np.empty((2, columns + 1, 2 * LANES), np.float32)
-    height, width = colour.shape
-    share = 1 / (2 * cell) ** 2
+    squares = ending_in(np.empty((2, columns + 1, WIDE), np.float32), (WIDE,))
+    half, last, share = cell // 2, len(pixels) - 2, 1 / (2 * cell) ** 2
     for row in range(rows + 1):
-        for square in range(squares.shape[1]):
-            colour_sum = texture_sum = splat(0, LANES)
-            for i in range(cell):
-                y = min(row * cell + cell // 2 + i, height - 2)
-                for j in range(0, cell, 2):
-                    x = square * cell + cell // 2 + j
-                    a, b = (y, min(x, width - 2)), (y, min(x + 1, width - 2))
-                    p, q = (peek(colour, a), 0), (peek(colour, b), 0)
-                    colour_sum += load(colours, p, LANES) + load(colours, q, LANES)
-                    p, q = (peek(pattern, a), 0), (peek(pattern, b), 0)
-                    texture_sum += load(textures, p, LANES) + load(textures, q, LANES)
-            store(squares, (row % 2, square, 0), colour_sum)
-            store(squares, (row % 2, square, LANES), texture_sum)
-        for x in range(squares.shape[1] - 1 if row else 0):
-            for lane in range(0, 2 * LANES, LANES):
-                a0, a1 = load_along(squares, (0, x, lane), 0, 2)
-                b0, b1 = load_along(squares, (0, x + 1, lane), 0, 2)
-                feature = square_root(((a0 + a1) + (b0 + b1)) * share)
-                store(out, (margin + row - 1, margin + x, first_channel + lane), feature)
+        now = row % 2
+        for square in range(columns + 1):
+            store(squares, (now, square, 0), splat(0, WIDE))
+        for i in range(half):
+            y = row * cell + half + 2 * i
+            upper, lower = min(y, last), min(y + 1, last)
+            for j in range(half):
+                for square in range(columns + 1):
+                    x = square * cell + half + 2 * j
+                    colour = load(squares, (now, square, 0), LANES)
+                    texture = load(squares, (now, square, LANES), LANES)
+                    for pixel in ((upper, x), (upper, x + 1), (lower, x), (lower, x + 1)):
+                        code = np.uint32(peek(pixels, pixel))
+                        colour += load(colours, (code >> _PATTERN_BITS, 0), LANES)
+                        texture += load(textures, (code & ((1 << _PATTERN_BITS) - 1), 0), LANES)
+                    store(squares, (now, square, 0), colour)
+                    store(squares, (now, square, LANES), texture)
+        for x in range(columns if row else 0):
+            left = load(squares, (0, x, 0), WIDE) + load(squares, (1, x, 0), WIDE)
+            right = load(squares, (0, x + 1, 0), WIDE) + load(squares, (1, x + 1, 0), WIDE)
+            feature = square_root((left + right) * share)
+            store(out, (margin + row - 1, margin + x, first_channel), feature)

@@ -23,6 +23,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 LANES = 8
 """Most kernels work on vectors of this many floats."""
+WIDE = 2 * LANES
+"""A vector this wide fills a cache line, and gives the CPU two chains of work to overlap."""
 
 _FLOAT = ir.FloatType()
 _INT = ir.IntType(32)
@@ -286,6 +288,16 @@ def square_root(_: Any, a: Any) -> Any:
 @_intrinsic
 def rounded_down(_: Any, a: Any) -> Any:
     return _lanewise(lambda builder, a: _call(builder, "floor", a), a)
+
+
+@_intrinsic
+def shifted(_: Any, before: Any, vector: Any) -> Any:
+    """Move a vector's values one lane up, and put the last value of `before` in the first lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return shuffle(builder, values[0], values[1], range(vector.lanes - 1, 2 * vector.lanes - 1))
+
+    return vector(before, vector), emit
 
 
 @_intrinsic

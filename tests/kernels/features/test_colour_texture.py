@@ -15,8 +15,9 @@ from kernel_inputs import (
 from made_up import random_image
 
 
-@given(generators, *[st.integers(20, 30)] * 2, st.sampled_from([2, 4, 8]), st.sampled_from([1, 50]))
-def test_colour_and_texture(rng, height, width, cell, dimming):
+@given(generators, *[st.integers(0, 20)] * 2, st.sampled_from([2, 4, 8]), st.sampled_from([1, 50]))
+def test_colour_and_texture(rng, taller, wider, cell, dimming):
+    height, width = 5 * cell // 2 + taller, 5 * cell // 2 + wider
     # In a dim image, neighbours often differ by no more than the noise.
     image = random_image(rng, height, width) // dimming
     expected = naive.colour_and_texture(image, cell)
