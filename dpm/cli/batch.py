@@ -1,9 +1,9 @@
 """Running a detector over images and videos, and saving the pictures that come of it."""
 
-from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from dpm.detection.base import BaseDetector
-from dpm.drawing.detections import draw_detections
 from dpm.errors import DpmError
 from dpm.io.images import read_image
 from dpm.io.outputs import DRAWING, writing
 from dpm.io.results.crops import Crops
 from dpm.io.results.formats import Result
-from dpm.io.sources import Source
-from dpm.io.video import Frame, reading_video, writing_video
+from dpm.io.sources import Source, decoded_frames
+from dpm.io.video import Frame, Video, reading_video, writing_video
 from dpm.runtime.parallel import Workers
 from dpm.runtime.progress import with_progress
 from dpm.runtime.terminal import printable
@@ -36,18 +35,22 @@ class Search:
     """The folder to draw in."""
     crops: Crops | None = None
     force: bool = False
+    _: KW_ONLY
+    track: bool = False
+    every: int = 1
+    blur: bool = False
+    keep_frames: bool = False
+    """Whether a frame's detections must keep its pixels, which cannot be read again from a file."""
 
     def run(self, sources: Sequence[Source]) -> Generator[Result | DpmError, None, None]:
-        """Yield the result of each image and frame in order, or the error that prevented it.
-
-        A frame's detections keep its pixels, since these cannot be read again from a file.
-        """
-        for are_videos, group in groupby(sources, lambda source: source.is_video):
-            if are_videos:
-                for source in group:
-                    yield from self._run_video(source)
-            else:
+        """Yield the result of each image and frame in order, or the error that prevented it."""
+        for video, group in groupby(sources, lambda each: each if each.is_video else each.sequence):
+            if video is None:
                 yield from self._run_images(list(group))
+            elif (members := list(group))[0].sequence:
+                yield from self._run_sequence(members)
+            else:
+                yield from self._run_video(video)
 
     def _run_images(self, sources: list[Source]) -> Iterator[Result | DpmError]:
         workers = self.detector.workers
@@ -63,27 +66,47 @@ class Search:
     def _run_video(self, source: Source) -> Iterator[Result | DpmError]:
         with ExitStack() as stack:
             try:
-                video = stack.enter_context(reading_video(source.path))
+                opened = reading_video(
+                    source.address or source.path, self.every, bool(self.drawings)
+                )
+                video = stack.enter_context(opened)
             except DpmError as error:
                 yield error
                 return
+            yield from self._run_frames(video, source, lambda _: source)
+
+    def _run_sequence(self, frames: list[Source]) -> Iterator[Result | DpmError]:
+        errors: list[DpmError] = []
+        paths, threads = [frame.path for frame in frames], self.detector.workers.local_threads
+        video = Video(decoded_frames(paths, self.every, threads, errors.append), len(frames))
+        yield from self._run_frames(video, frames[0], frames.__getitem__)
+        yield from errors
+
+    def _run_frames(
+        self, video: Video, first: Source, source_of: Callable[[int], Source]
+    ) -> Iterator[Result | DpmError]:
+        """Search an open video. `source_of` gives the input that holds a frame, by its number."""
+        with ExitStack() as stack:
             if self.drawings:
+                path = first.drawing(self.drawings)
                 append = stack.enter_context(
-                    writing_video(source.drawing(self.drawings), video.rate, self.force)
+                    writing_video(path, video.rate, self.force, video.sound)
                 )
-            outcomes = stack.enter_context(closing(self._search_frames(video.frames())))
-            title = printable(source.path.name)
-            for frame, drawn, found in with_progress(outcomes, title, video.length, "frame"):
-                if self.drawings:
-                    append(drawn)
-                result = Result(
-                    source, replace(found, image=frame.pixels), frame.number, frame.time
-                )
-                if self.crops:
-                    self.crops.save(result, frame.pixels)
+            results = stack.enter_context(closing(self._search_frames(video)))
+            threads = self.detector.workers.threads if self.drawings and not video.is_live else 1
+            outcomes = stack.enter_context(closing(Workers(threads).map(self._drawn, results)))
+            title = printable((first.sequence or first).name)
+            length = video.length and math.ceil(video.length / self.every)
+            for found, drawing in with_progress(outcomes, title, length, "frame"):
+                assert found.frame is not None
+                if drawing is not None:
+                    append(Frame(found.frame, found.time, drawing))
+                result = Result(source_of(found.frame), found, found.frame, found.time)
+                if self.crops and found.image is not None:
+                    self.crops.save(result, found.image)
                 yield result
-            if video.fault:
-                yield video.fault
+        if video.fault:
+            yield video.fault
 
     def _search_image(self, source: Source, all_threads: bool = False) -> Detections | DpmError:
         try:
@@ -92,36 +115,27 @@ class Search:
             return error
         detect = self.detector.detect if all_threads else self.detector.detect_alone
         found = replace(detect(pixels, **self.request), image=None)
+        if self.track:
+            found = replace(found, track=np.arange(1, len(found) + 1))
         if self.drawings:
             with writing(source.drawing(self.drawings), DRAWING, self.force) as draft:
-                draw_detections(pixels, found).save(draft, quality=92, compress_level=1)
+                found.plot(pixels, blur=self.blur).save(draft, quality=92, compress_level=1)
         if self.crops:
             self.crops.save(Result(source, found), pixels)
         return found
 
-    def _search_frames(
-        self, frames: Iterator[Frame]
-    ) -> Generator[tuple[Frame, Frame, Detections], None, None]:
-        """Yield each frame, its drawing if one is wanted, and its detections."""
-        waiting: deque[Frame] = deque()
-
-        def pixels() -> Iterator[np.ndarray]:
-            for frame in frames:
-                waiting.append(frame)
-                yield frame.pixels
-
-        with closing(self.detector.detect_frames(pixels(), **self.request)) as results:
-            pairs = ((waiting.popleft(), found) for found in results)
-            yield from (
-                Workers(self.detector.workers.threads).map(_drawn, pairs)
-                if self.drawings
-                else ((frame, frame, found) for frame, found in pairs)
+    def _search_frames(self, video: Video) -> Generator[Detections, None, None]:
+        keep_image = bool(self.keep_frames or self.drawings or self.crops)
+        try:
+            yield from self.detector.detect_frames(
+                video, track=self.track, keep_image=keep_image, **self.request
             )
+        except DpmError as error:
+            if error is not video.fault:  # That one is reported once the drawing is complete.
+                raise
 
-
-def _drawn(pair: tuple[Frame, Detections]) -> tuple[Frame, Frame, Detections]:
-    frame, found = pair
-    return frame, replace(frame, pixels=np.asarray(draw_detections(frame.pixels, found))), found
+    def _drawn(self, found: Detections) -> tuple[Detections, np.ndarray | None]:
+        return found, np.asarray(found.plot(blur=self.blur)) if self.drawings else None
 
 
 def _result(source: Source, outcome: Detections | DpmError) -> Result | DpmError:

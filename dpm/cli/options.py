@@ -80,7 +80,7 @@ training = _all_of(
     ),
 )
 detecting = _all_of(
-    click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH),
+    click.argument("paths", metavar="PATH...", nargs=-1, required=True),
     click.option(
         "--min-confidence",
         metavar="P",
@@ -117,6 +117,19 @@ detecting = _all_of(
         help="The largest objects to look for.",
     ),
     click.option(
+        "--track",
+        is_flag=True,
+        help="Give each object in a video an id that lasts from frame to frame. A folder of "
+        "numbered frames is then a video, and counts gives the number of distinct objects.",
+    ),
+    click.option(
+        "--every",
+        metavar="N",
+        type=click.IntRange(min=1),
+        default=1,
+        help="Search only one in N frames of a video.",
+    ),
+    click.option(
         "--format",
         "output_format",
         type=click.Choice(["table", "csv", "counts", "jsonl", "coco", "voc"]),
@@ -143,6 +156,9 @@ detecting = _all_of(
         metavar="DIR",
         type=FOLDER,
         help="Save each input in this folder, with what was found drawn on it.",
+    ),
+    click.option(
+        "--blur", is_flag=True, help="With --draw, blur the objects instead of marking them."
     ),
     click.option(
         "--crops",

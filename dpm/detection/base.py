@@ -1,7 +1,9 @@
 """What the detectors of boxes and of poses share: how images reach them, and what they show."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,11 +13,14 @@ import numpy as np
 from dpm.errors import DpmError
 from dpm.io.datasets.dataset import Sample
 from dpm.io.images import ImageLike, as_rgb
-from dpm.io.sources import each_frame, each_image
-from dpm.model.base import BaseModel
+from dpm.io.sources import each_image, opened_frames
+from dpm.io.video import Frame, Video
+from dpm.model.base import BaseModel, log_odds, logistic
 from dpm.runtime.keywords import forgiving
 from dpm.runtime.parallel import Workers
 from dpm.structures.detections import Detections
+from dpm.tracking.tracker import SLACK
+from dpm.tracking.trajectories import tracked
 
 
 class Request(NamedTuple):
@@ -24,9 +29,18 @@ class Request(NamedTuple):
     threshold: float | None
     min_confidence: float | None
     masks: bool
+    slack: float = 0.0
+    """How far under the cut, in log-odds, detections are still wanted. A tracker uses those."""
+    is_live: bool = False
+    """Whether frames come as they happen, so that no result may wait for later ones."""
 
     def least_confidence(self, model: BaseModel) -> float:
-        """The confidence that this model's detections need in order to be shown."""
+        """The confidence that this model's detections need in order to be returned."""
+        cut = self.cut(model)
+        return float(logistic(log_odds(cut) - self.slack)) if self.slack and cut else cut
+
+    def cut(self, model: BaseModel) -> float:
+        """The confidence that this model's objects need in order to be shown."""
         if self.min_confidence is not None:
             return self.min_confidence
         return model.min_confidence if self.threshold is None else 0.0
@@ -153,25 +167,37 @@ class BaseDetector:
     @forgiving
     def detect_frames(
         self,
-        frames: Iterable[ImageLike] | ImageLike,
+        frames: Iterable[ImageLike] | ImageLike | Video,
         threshold: float | None = None,
         *,
         min_confidence: float | None = None,
         masks: bool = False,
+        track: bool = False,
+        every: int = 1,
+        keep_image: bool = False,
     ) -> Generator[Detections, None, None]:
         """Search a video's frames in parallel. Poses are linked from one frame to the next.
 
         Parameters
         ----------
-        frames : iterable or path
-            The frames as images, a video file, a TIFF of several pages, or a folder of frames.
+        frames : iterable, path or str
+            The frames as images, a video file, a TIFF of several pages, a folder of frames, a
+            stream's URL, or a camera such as "camera:0". A live source drops the frames that come
+            while all threads are busy.
         threshold, min_confidence, masks
             As for `detect`.
+        track : bool
+            Whether to give each object an id, in `Detections.track`. The cut then applies to an
+            object's frames together. Unless the source is live, results come 30 frames late.
+        every : int
+            One frame in this many is searched, starting with the first.
+        keep_image : bool
+            Whether each result keeps its frame, for `Detections.plot`.
 
         Yields
         ------
         Detections
-            One for each frame, in order.
+            One for each frame that is searched, in order, with its `frame` and `time`.
 
         Examples
         --------
@@ -179,9 +205,17 @@ class BaseDetector:
         >>> frames = np.zeros((3, 60, 80, 3), np.uint8)
         >>> [len(found) for found in dpm.Detector("car").detect_frames(frames)]
         [0, 0, 0]
+        >>> import skimage.data
+        >>> frames = [skimage.data.astronaut()[::4, ::4]] * 3
+        >>> results = dpm.Detector("person").detect_frames(frames, track=True, every=2)
+        >>> [(found.frame, found[0].track) for found in results]
+        [(0, 1), (2, 1)]
         """
         request = self._request(threshold, min_confidence, masks)
-        return self._detect_frames(each_frame(frames), request)
+        if not isinstance(every, int | np.integer) or every < 1:
+            raise DpmError(f"`every` must be a whole number of 1 or more, not {every!r}")
+        opened = opened_frames(frames, int(every), self.workers.local_threads)
+        return self._detect_video(opened, request, track, keep_image)
 
     def require_masks(self) -> None:
         """Raise a `DpmError` unless every model has masks."""
@@ -202,15 +236,51 @@ class BaseDetector:
         """The score that a window needs, if its confidence follows from its score alone."""
         if request.threshold is not None:
             return request.threshold
-        return model.threshold if request.min_confidence is None else self.full_recall_threshold
+        if request.min_confidence is not None:
+            return self.full_recall_threshold
+        weakest = model.threshold - request.slack / model.calibration[0]
+        return min(model.threshold, max(weakest, self.full_recall_threshold))
 
     def _detect(self, pixels: np.ndarray, threads: int, request: Request) -> Detections:
         raise NotImplementedError
 
+    def _detect_video(
+        self, opened: AbstractContextManager[Video], request: Request, track: bool, keep_image: bool
+    ) -> Generator[Detections, None, None]:
+        waiting: deque[Frame] = deque()
+
+        def pixels() -> Iterator[np.ndarray]:
+            for frame in video.frames():
+                waiting.append(frame)
+                yield frame.pixels
+
+        def searched(results: Iterable[Detections]) -> Iterator[tuple[Detections, np.ndarray]]:
+            for found in results:
+                frame = waiting.popleft()
+                image = frame.pixels if keep_image else None
+                yield replace(found, image=image, frame=frame.number, time=frame.time), frame.pixels
+
+        with opened as video:
+            request = request._replace(slack=SLACK * track, is_live=video.is_live)
+            with closing(self._detect_frames(pixels(), request)) as results:
+                if track:
+                    cuts = {model.label: request.cut(model) for model in self.models}
+                    yield from tracked(searched(results), cuts, may_wait=not video.is_live)
+                else:
+                    yield from (found for found, _ in searched(results))
+            if video.fault:
+                raise video.fault
+
+    def _map_frames(
+        self, search: Callable, frames: Iterable[ImageLike], request: Request
+    ) -> Generator[Any, None, None]:
+        """Yield `search(frame)` for each frame in order, with one frame on each thread."""
+        return replace(self.workers, is_live=request.is_live).map(search, frames)
+
     def _detect_frames(
         self, frames: Iterable[ImageLike], request: Request
     ) -> Generator[Detections, None, None]:
-        return self.workers.map(partial(self._detect_frame, request), frames)
+        return self._map_frames(partial(self._detect_frame, request), frames, request)
 
     def _detect_frame(self, request: Request, frame: ImageLike) -> Detections:
         return self._detect(as_rgb(frame), 1, request)

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
+from dpm.drawing.blurring import blurred
 from dpm.drawing.tags import fitting_tag, free_place
 from dpm.errors import DpmError
 from dpm.io.images import ImageLike, as_rgb
@@ -18,6 +19,7 @@ from dpm.structures.oriented_boxes import centres_sizes_angles, corners_of
 from dpm.structures.skeleton import Skeleton
 
 _HUES = (*range(205), *range(285, 360))  # Deep blues are too dark for black text.
+_HUE_STEP = 107  # This golden share of the hues keeps the colours of nearby ids far apart.
 _PART_OPACITY, _MASK_OPACITY = 150, 110  # These are out of 255, so that the object shows through.
 _SIDE_COLOURS = {"l": "#33ccff", "r": "#ff8833", "": "#eeff55"}
 _MANY_POINTS = 30
@@ -27,11 +29,12 @@ _FEW, _CROWD = 8, 40
 # Lines and text are measured in strokes, which grow with the picture to read well on a screen.
 _STROKES_ALONG, _STROKES_ACROSS = 600, 150
 _BOX_STROKES, _FONT_STROKES, _LEAST_STROKES_FOR_PARTS = 3, 12, 32
+_CROWD_FONT_STROKES = 9
 # A box's line is at most this share of the object's size.
 _THICKEST_SHARE = 1 / 12
 
 
-def plot_detections(found: Detections, image: ImageLike | None) -> Image.Image:
+def plot_detections(found: Detections, image: ImageLike | None, blur: bool = False) -> Image.Image:
     """Implement `Detections.plot`."""
     if image is None and found.image is None:
         raise DpmError('these detections hold no picture; pass it, as in plot("photo.jpg")')
@@ -40,7 +43,7 @@ def plot_detections(found: Detections, image: ImageLike | None) -> Image.Image:
     if (width, height) != tuple(found.image_size):
         searched = " × ".join(map(str, found.image_size))
         raise DpmError(f"the image is {width} × {height}, but the one searched was {searched}")
-    return draw_detections(pixels, found)
+    return blurred(pixels, found.xyxy) if blur else draw_detections(pixels, found)
 
 
 def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
@@ -50,13 +53,20 @@ def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
     short_side, long_side = sorted(picture.size)
     stroke = max(1, round(min(long_side / _STROKES_ALONG, short_side / _STROKES_ACROSS)))
     is_crowded = len(found) > _CROWD
-    colours = _colours(found.label.tolist(), far_apart=is_crowded)
-    detections = list(found)[::-1]
-    for detection in detections:
+    by_class = _colours(found.label.tolist(), far_apart=is_crowded)
+    has_legend = is_crowded and len(by_class) > 1
+    colours = [
+        by_class[each.label]
+        if each.track is None or has_legend
+        else _colour(each.track * _HUE_STEP)
+        for each in found
+    ]
+    detections = list(zip(found, colours, strict=True))[::-1]
+    for detection, colour in detections:
         if detection.cutout is not None:
-            _tint(picture, detection.cutout, colours[detection.label], stroke)
-    for detection in detections:
-        colour, size, width = colours[detection.label], _object_size(detection), stroke
+            _tint(picture, detection.cutout, colour, stroke)
+    for detection, colour in detections:
+        size, width = _object_size(detection), stroke
         if detection.keypoints and found.skeleton:
             _stick_figure(pen, detection.keypoints, found.skeleton, stroke)
         elif detection.cutout is None and not is_crowded:
@@ -68,7 +78,11 @@ def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
             _rectangle(pen, list(detection.box), colour, width)
         else:
             _polygon(pen, np.array(detection.corners), colour, width)
-    (_legend if is_crowded else _labels)(pen, found, colours, _FONT_STROKES * stroke, picture.size)
+    if not is_crowded or found.track is not None:
+        font_strokes = _CROWD_FONT_STROKES if is_crowded else _FONT_STROKES
+        _labels(pen, found, colours, font_strokes * stroke, picture.size)
+    if has_legend:
+        _legend(pen, found, by_class, _FONT_STROKES * stroke, picture.size)
     return picture
 
 
@@ -90,10 +104,11 @@ def _colours(labels: list[str], far_apart: bool) -> dict[str, tuple]:
     places = [zlib.crc32(name.encode(errors="replace")) for name in names]
     if far_apart:
         places = [places[0] + rank * len(_HUES) // len(names) for rank in range(len(names))]
-    return {
-        name: ImageColor.getrgb(f"hsl({_HUES[place % len(_HUES)]}, 100%, 65%)")
-        for name, place in zip(names, places, strict=True)
-    }
+    return dict(zip(names, map(_colour, places), strict=True))
+
+
+def _colour(place: int) -> tuple:
+    return ImageColor.getrgb(f"hsl({_HUES[place % len(_HUES)]}, 100%, 65%)")
 
 
 def _object_size(detection: Detection) -> float:
@@ -150,17 +165,18 @@ def _stick_figure(
 def _labels(
     pen: ImageDraw.ImageDraw,
     found: Detections,
-    colours: dict[str, tuple],
+    colours: list[tuple],
     font_size: int,
     picture_size: tuple[int, int],
 ) -> None:
     """Tag each box for which there is room. The most confident ones choose their places first."""
     taken: list[np.ndarray] = []
-    name_once = len(colours) == 1 and len(found) > _FEW
+    name_once = len(set(found.label.tolist())) == 1 and len(found) > _FEW
     for index, detection in enumerate(found):
-        name, percent = printable(detection.label), f"{detection.confidence:.0%}"
-        texts = [f"{name} {percent}", f"{name}\n{percent}", percent]
-        texts = texts[-1:] if name_once and taken else texts
+        name = printable(detection.label)
+        figure = f"{detection.confidence:.0%}" if detection.track is None else f"#{detection.track}"
+        texts = [f"{name} {figure}", f"{name}\n{figure}", figure]
+        texts = texts[-1:] if (name_once and taken) or len(found) > _CROWD else texts
         if (tag := fitting_tag(texts, font_size, picture_size)) is None:
             continue
         box, others = found.xyxy[index].copy(), np.delete(found.xyxy, index, axis=0)
@@ -168,7 +184,7 @@ def _labels(
             box[0] = min(detection.corners, key=lambda corner: corner[::-1])[0] - tag.width / 2
         if (place := free_place(tag, box, others, taken, picture_size)) is not None:
             taken.append(place)
-            tag.draw(pen, place[0], place[1], colours[detection.label])
+            tag.draw(pen, place[0], place[1], colours[index])
 
 
 def _legend(
@@ -178,9 +194,9 @@ def _legend(
     font_size: int,
     picture_size: tuple[int, int],
 ) -> None:
-    """If there are several classes, list their colours and counts in the top-left corner."""
+    """List the classes' colours and counts in the top-left corner."""
     counts, y = Counter(found.label.tolist()), 0
-    for label, count in counts.most_common() if len(counts) > 1 else ():
+    for label, count in counts.most_common():
         room = picture_size[0], picture_size[1] - y
         if tag := fitting_tag([f"{printable(label)} × {count}"], font_size, room):
             tag.draw(pen, 0, y, colours[label])

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from dpm.errors import DpmError
+from dpm.io.addresses import address_of
 from dpm.io.decoding.bit_depth import over_white, to_8_bits
 from dpm.io.decoding.deep_colour import deep_samples
 from dpm.io.decoding.limits import check_size
@@ -76,6 +77,8 @@ def as_rgb(image: ImageLike) -> np.ndarray:
     An array is (height, width), or (height, width, channels) of grey, grey and alpha, RGB or
     RGBA. Types other than uint8 are scaled to 8 bits, and what is transparent becomes white.
     """
+    if address := address_of(image):
+        raise DpmError(f"{address}: this is not a file; `detect_frames` reads streams and cameras")
     if isinstance(image, str | PathLike):
         return read_image(Path(image))
     if isinstance(image, Image.Image):

@@ -4,6 +4,8 @@ A command calls `claim` on its outputs before the long work, and writes each wit
 """
 
 import json
+import logging
+import shutil
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +17,8 @@ import numpy as np
 from dpm.errors import DpmError
 from dpm.io.files import explaining_write_errors, is_stream, replacing, require_writable
 from dpm.io.marks import add_mark, has_mark
+
+log = logging.getLogger("dpm")
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,20 @@ def writing(path: Path, kind: Kind, force: bool = False) -> Iterator[Path]:
         yield draft
         if kind.has_form is None:
             add_mark(draft, kind.name)
+
+
+def holds_something(path: Path) -> bool:
+    """Whether there is an earlier output here, which an unfinished one must not replace."""
+    return path.is_file() and path.stat().st_size > 0
+
+
+def keep_aside(draft: Path, path: Path, kind: Kind) -> None:
+    """Save the draft of an unfinished `path` as NAME.partial.SUFFIX, if that is possible."""
+    partial = path.with_name(f"{path.stem}.partial{path.suffix}")
+    with suppress(DpmError):  # The error that stopped the run matters more.
+        with writing(partial, kind) as copy:
+            shutil.copyfile(draft, copy)
+        log.info("The unfinished %s is in %s.", kind.name, partial)
 
 
 def refuse_replacing_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

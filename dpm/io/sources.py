@@ -3,10 +3,11 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,20 @@ import numpy as np
 from PIL import Image
 
 from dpm.errors import DpmError
+from dpm.io.addresses import Address, address_of
 from dpm.io.folders import files_under
-from dpm.io.images import IMAGE_SUFFIXES
-from dpm.io.video import VIDEO_SUFFIXES, has_frames, reading_video
+from dpm.io.images import IMAGE_SUFFIXES, as_rgb
+from dpm.io.video import VIDEO_SUFFIXES, Frame, Video, has_frames, reading_video
+from dpm.io.video.frames import numbered
+from dpm.runtime.parallel import Workers
 
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+_LONGEST_STREAM_NAME = 100
 
 
 @dataclass(frozen=True)
 class Source:
-    """One input file."""
+    """One input: a file, a stream or a camera."""
 
     path: Path
     name: str
@@ -32,23 +37,31 @@ class Source:
     If two inputs have the same name, their folder or extension is added.
     """
 
+    address: Address | None = None
+    """What to open for a stream or a camera. Its `path` is then a mere name, without secrets."""
+    sequence: "Source | None" = None
+    """For a numbered frame, the video that it makes with the others in its folder."""
+
+    def __str__(self) -> str:
+        return str(self.address or self.path)
+
     @cached_property
     def is_video(self) -> bool:
         """Whether it is read frame by frame, as a video or a TIFF of several pages is."""
-        return has_frames(self.path)
+        return self.address is not None or has_frames(self.path)
 
     def drawing(self, folder: Path) -> Path:
         """Return the file in `folder` that gets its drawing."""
         suffix = self.path.suffix
-        if suffix.lower() in VIDEO_SUFFIXES:
+        if self.address or self.sequence or suffix.lower() in VIDEO_SUFFIXES:
             suffix = ".mp4"
         elif suffix.lower() not in (".jpg", ".jpeg", ".png") and not self.is_video:
             suffix = ".jpg"
-        return folder / (self.name + suffix)
+        return folder / ((self.sequence or self).name + suffix)
 
 
 def find_sources(
-    paths: Iterable[Path], exclude: Iterable[Path] = ()
+    paths: Iterable[Path | Address], exclude: Iterable[Path] = ()
 ) -> tuple[list[Source], list[DpmError]]:
     """List each file once, in the order given, and the errors of empty or unreadable folders.
 
@@ -56,9 +69,13 @@ def find_sources(
     that this search leaves out, the files spelt as `Source.path`.
     """
     exclude = set(exclude)
-    files: dict[str, tuple[Path, Path]] = {}
+    files: dict[str | Address, tuple[Path, Path]] = {}
     problems: list[DpmError] = []
     for path in paths:
+        if isinstance(path, Address):
+            name = re.sub(r"[^\w.]+", "-", path.shown.split("://")[-1]).strip("-.") or "stream"
+            files[path] = Path(f"{name[:_LONGEST_STREAM_NAME]}.mp4"), Path()
+            continue
         if not os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` raises on too long a name.)
             files.setdefault(_normalised(path), (path, path.parent))
             continue
@@ -70,8 +87,34 @@ def find_sources(
         for file in found:
             files.setdefault(_normalised(file), (file, path))
     names = _distinct_names(list(files.values()))
-    sources = [Source(file, name) for (file, _), name in zip(files.values(), names, strict=True)]
+    sources = [
+        Source(file, name, key if isinstance(key, Address) else None)
+        for (key, (file, _)), name in zip(files.items(), names, strict=True)
+    ]
     return sources, problems
+
+
+def in_sequences(sources: Sequence[Source]) -> list[Source]:
+    """Give the numbered frames their `sequence`, and put each one's frames in numerical order.
+
+    Images belong together if they share their folder, their type and the text before any number.
+    """
+    groups: dict[object, list[Source]] = defaultdict(list)
+    for source in sources:
+        start = None if source.is_video else re.match(r"(\D*)\d", source.path.stem)
+        groups[
+            source.path.with_name(f"{start[1]}*{source.path.suffix}") if start else source
+        ].append(source)
+    patterns = [key for key, group in groups.items() if isinstance(key, Path) and len(group) > 1]
+    in_folder = Counter(pattern.parent for pattern in patterns)
+    taken = {source.name.casefold() for source in sources if source.is_video}
+    for pattern in patterns:
+        frames = sorted(groups[pattern], key=lambda frame: _numerical_order(frame.path))
+        folder = frames[0].name.rpartition("/")[0] or Path(os.path.realpath(pattern.parent)).name
+        path = pattern.parent if in_folder[pattern.parent] == 1 else pattern
+        taken.add((name := _unused(folder or "frames", taken)).casefold())
+        groups[pattern] = [replace(frame, sequence=Source(path, name)) for frame in frames]
+    return list(chain.from_iterable(groups.values()))
 
 
 def each_image(images: Any) -> Iterable[Any]:
@@ -88,7 +131,46 @@ def each_frame(frames: Any) -> Iterable[Any]:
     return _expanded(frames, order=_numerical_order)
 
 
+def opened_frames(frames: Any, every: int, threads: int) -> AbstractContextManager[Video]:
+    """Open a `Video`, a URL, a camera or whatever `each_frame` takes, for one frame in `every`."""
+    if isinstance(frames, Video):
+        return nullcontext(frames)
+    if address := address_of(frames):
+        return reading_video(address, every)
+    is_path = isinstance(frames, str | os.PathLike)
+    if is_path and not os.path.isdir(frames) and has_frames(Path(frames)):  # noqa: PTH112
+        return reading_video(Path(frames), every)
+    # Only files gain from being decoded ahead. Other frames may be live, and would go stale.
+    threads = threads if is_path or isinstance(frames, Sequence) else 1
+    return nullcontext(Video(decoded_frames(each_frame(frames), every, threads)))
+
+
+def decoded_frames(
+    images: Iterable[Any],
+    every: int,
+    threads: int,
+    on_error: Callable[[DpmError], object] | None = None,
+) -> Iterator[Frame]:
+    """Decode one image in `every`. An error goes to `on_error`, or is raised if that is None."""
+
+    def decode(item: tuple[int, Any]) -> Frame | DpmError:
+        try:
+            return Frame(item[0], None, as_rgb(item[1]))
+        except DpmError as error:
+            return error
+
+    for outcome in Workers(threads).map(decode, numbered(images, every)):
+        if isinstance(outcome, Frame):
+            yield outcome
+        elif on_error:
+            on_error(outcome)
+        else:
+            raise outcome
+
+
 def _expanded(images: Any, order: Callable[[Path], list] | None) -> Iterable[Any]:
+    if address_of(images):
+        return [images]  # Reading it gives an error without the password.
     if isinstance(images, str | os.PathLike):
         path = Path(images)
         files = files_under(path, IMAGE_SUFFIXES) if os.path.isdir(path) else [path]  # noqa: PTH112
@@ -103,7 +185,9 @@ def _expanded(images: Any, order: Callable[[Path], list] | None) -> Iterable[Any
     if not isinstance(images, Iterable):
         raise DpmError(f"images are a path or a list of images, not {type(images).__name__}")
     # As a Path, a relative name still means our own folder on a cluster's workers.
-    return (Path(image) if isinstance(image, str) else image for image in images)
+    return (
+        Path(each) if isinstance(each, str) and not address_of(each) else each for each in images
+    )
 
 
 def _frames_of(files: list[Path]) -> Iterator[Path | np.ndarray]:
@@ -144,12 +228,15 @@ def _distinct_names(files: list[tuple[Path, Path]]) -> Iterator[str]:
     uses = Counter(name.casefold() for name in names)
     for (file, _), name in zip(files, names, strict=True):
         if uses[name.casefold()] > 1:
-            name = with_type = f"{name}-{file.suffix[1:]}"
-            numbers = count(2)
-            while name.casefold() in uses:
-                name = f"{with_type}-{next(numbers)}"
+            name = _unused(f"{name}-{file.suffix[1:]}", uses)
             uses[name.casefold()] = 1
         yield name
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    """Add a number to the name if it is among the `taken`, which are case-folded."""
+    names = chain([name], (f"{name}-{number}" for number in count(2)))
+    return next(each for each in names if each.casefold() not in taken)
 
 
 def _shared_depth(folders: list[tuple[str, ...]]) -> int:

@@ -73,8 +73,8 @@ class PoseDetector(BaseDetector):
     ) -> Generator[Detections, None, None]:
         """Search a video's frames, and link each object's poses from one to the next."""
         search = partial(self._search_frame, request)
-        with closing(self.workers.map(search, frames)) as searched:
-            for found, keypoints in linked(searched):
+        with closing(self._map_frames(search, frames, request)) as searched:
+            for found, keypoints in linked(searched, may_wait=not request.is_live):
                 yield self._with_keypoints(found, keypoints)
 
     def _search_frame(self, request: Request, frame: ImageLike) -> tuple[Detections, list]:

@@ -31,6 +31,8 @@ class Workers:
 
     threads: int | None = None
     scheduler: str | None = None
+    is_live: bool = False
+    """Whether items go stale. None then waits for a thread, and no result for a full queue."""
 
     def __post_init__(self) -> None:
         if self.threads is not None and self.threads < 1:
@@ -52,13 +54,19 @@ class Workers:
             try:
                 for item in items:
                     pending.append(submit(item))
-                    if len(pending) >= _QUEUED_PER_THREAD * threads:
+                    while pending and self._is_due(pending, threads):
                         yield pending.popleft().result()
                 while pending:
                     yield pending.popleft().result()
             finally:
                 for future in pending:
                     future.cancel()
+
+    def _is_due(self, pending: deque[Any], threads: int) -> bool:
+        """Whether to wait for the oldest result before taking another item."""
+        if self.is_live:
+            return len(pending) >= threads or pending[0].done()
+        return len(pending) >= _QUEUED_PER_THREAD * threads
 
     @contextmanager
     def _submitter(self, function: Callable) -> Iterator[tuple[Callable, int]]:

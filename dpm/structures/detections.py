@@ -22,6 +22,7 @@ _COLUMNS = (
     "keypoints",
     "cutouts",
     "corners",
+    "track",
 )
 
 
@@ -49,6 +50,8 @@ class Detection:
         The object's mask within its own rectangle, if masks were asked for.
     corners : list of list of float or None
         The x and y of the oriented box's four corners, if the model searches angles.
+    track : int or None
+        The object's id, which it keeps from frame to frame, if tracking was asked for.
 
     Examples
     --------
@@ -67,6 +70,7 @@ class Detection:
     keypoints: list[list[float]] | None = None
     cutout: Cutout | None = None
     corners: list[list[float]] | None = None
+    track: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +100,8 @@ class Detections:
     image_size : tuple of int
         The image's width and height.
     image : (height, width, 3) ndarray of uint8 or None
-        The picture that `plot` and notebooks draw on. Only `detect` keeps it.
+        The picture that `plot` and notebooks draw on. `detect` keeps it, and so does
+        `detect_frames` with `keep_image`.
     keypoints : (n, K, 3) ndarray of float64 or None
         For poses, each keypoint's x and y, and the share of the best poses that agree on it.
     skeleton : Skeleton or None
@@ -106,6 +111,12 @@ class Detections:
     corners : (n, 4, 2) ndarray of float64 or None
         The x and y of each oriented box's corners, if a model searches angles. They run
         clockwise on the screen from the object's own top-left corner.
+    track : (n,) ndarray of int or None
+        Each object's id, if tracking was asked for. Ids count from 1 in each video.
+    frame : int or None
+        For a frame, its place in the video, counted from 0.
+    time : float or None
+        For a frame, the seconds since the first one, if the video has times.
 
     Examples
     --------
@@ -137,6 +148,9 @@ class Detections:
     skeleton: Skeleton | None = field(default=None, repr=False)
     cutouts: np.ndarray | None = field(default=None, repr=False)
     corners: np.ndarray | None = field(default=None, repr=False)
+    track: np.ndarray | None = field(default=None, repr=False)
+    frame: int | None = field(default=None, repr=False)
+    time: float | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         n = len(self)
@@ -206,7 +220,9 @@ class Detections:
             return self._row(index)
         return replace(self, **{name: column[index] for name, column in self._columns().items()})
 
-    def plot(self, image: str | PathLike[str] | Image | np.ndarray | None = None) -> Image:
+    def plot(
+        self, image: str | PathLike[str] | Image | np.ndarray | None = None, *, blur: bool = False
+    ) -> Image:
         """Draw the boxes, labels and parts, or the masks or keypoints, on a copy of the picture.
 
         A crowded picture gets thin boxes only.
@@ -215,7 +231,9 @@ class Detections:
         ----------
         image : path, PIL.Image.Image or ndarray, optional
             The picture to draw on, of the size that was searched. The default is the one that
-            `detect` kept. The results of `detect_each` and `detect_frames` keep none.
+            `detect` kept. `detect_each` keeps none, and `detect_frames` only with `keep_image`.
+        blur : bool
+            Whether to blur the objects instead of marking them.
 
         Returns
         -------
@@ -231,7 +249,7 @@ class Detections:
         """
         from dpm.drawing.detections import plot_detections
 
-        return plot_detections(self, image)
+        return plot_detections(self, image, blur)
 
     def to_supervision(self, classes: Sequence[str] | None = None) -> Any:
         """Convert to the type of the `supervision` package, for its trackers and annotators.
@@ -244,8 +262,8 @@ class Detections:
         Returns
         -------
         supervision.Detections
-            The boxes, masks and confidences. Its ``data`` holds the labels as ``class_name``,
-            and any oriented boxes as ``xyxyxyxy``.
+            The boxes, masks, confidences and ids. Its ``data`` holds the labels as
+            ``class_name``, and any oriented boxes as ``xyxyxyxy``.
 
         Examples
         --------
@@ -266,6 +284,7 @@ class Detections:
             mask=self.mask,
             confidence=self.confidence,
             class_id=np.array([classes.index(label) for label in labels], int),
+            tracker_id=self.track,
             data={"class_name": self.label, **oriented},
         )
 
@@ -284,6 +303,7 @@ class Detections:
             keypoints=None if self.keypoints is None else self.keypoints[at].tolist(),
             cutout=None if self.cutouts is None else self.cutouts[at],
             corners=None if self.corners is None else self.corners[at].tolist(),
+            track=None if self.track is None else int(self.track[at]),
         )
 
     def _repr_jpeg_(self) -> bytes | None:

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dpm.io.sources import each_frame, each_image, find_sources
+from dpm.io.sources import each_frame, each_image, find_sources, in_sequences
 from dpm.io.video import Frame, writing_video
 
 
@@ -70,3 +70,21 @@ def test_one_image_is_not_taken_apart():
     assert list(each_image("photo.jpg")) == list(each_image(["photo.jpg"])) == [Path("photo.jpg")]
     assert [each.shape for each in each_image(np.zeros((8, 9, 3)))] == [(8, 9, 3)]
     assert [each.shape for each in each_frame(np.zeros((2, 8, 9)))] == [(8, 9), (8, 9)]
+
+
+def test_numbered_frames_form_sequences(tmp_path):
+    names = ["a/10.png", "a/9.png", "a/cover.png", "a.mp4", "b/l1.jpg", "b/l2.jpg", "b/r1.jpg"]
+    touch(tmp_path, *names, "b/r2.jpg", "b/x1.jpg")
+    sources = in_sequences(find_sources([tmp_path])[0])
+    assert [(source.name, source.drawing(Path()).as_posix()) for source in sources] == [
+        ("a", "a.mp4"),
+        ("a/9", "a-2.mp4"),
+        ("a/10", "a-2.mp4"),
+        ("a/cover", "a/cover.png"),
+        ("b/l1", "b.mp4"),
+        ("b/l2", "b.mp4"),
+        ("b/r1", "b-2.mp4"),
+        ("b/r2", "b-2.mp4"),
+        ("b/x1", "b/x1.jpg"),
+    ]
+    assert [sources[at].sequence.path.name for at in (1, 4, 6)] == ["a", "l*.jpg", "r*.jpg"]

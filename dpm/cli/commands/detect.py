@@ -21,8 +21,8 @@ def detect(
 ) -> None:
     """Find objects in images and videos.
 
-    Each PATH is an image, a video, or a folder, which is searched with its subfolders. With no -m,
-    the bundled models are used.
+    Each PATH is an image, a video, a stream's URL, a camera such as camera:0, or a folder, which is
+    searched with its subfolders. With no -m, the bundled models are used.
     """
     from dpm.detection.detector import Detector
 

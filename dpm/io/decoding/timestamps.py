@@ -12,24 +12,31 @@ _REORDER_DEPTH = 16
 _LONGEST_MPEG_GAP = 10
 
 
-def timed(frames: Iterable[Any], period: float, container: str) -> Iterator[tuple[Any, float]]:
+def longest_gap(container: str) -> float:
+    """Give the seconds beyond which a pause in this format is taken for a restart of its clock."""
+    return _LONGEST_MPEG_GAP if container in ("mpeg", "mpegts") else math.inf
+
+
+def timed(
+    frames: Iterable[Any], period: float, container: str, may_wait: bool = True
+) -> Iterator[tuple[Any, float]]:
     """Yield each PyAV frame with its time in seconds since the first.
 
     `container` is FFmpeg's name of the file's format. A frame without a usable stamp follows the
     one before it by that frame's duration, or else by `period`. So does a frame at which the
-    clock restarts.
+    clock restarts. Shuffled stamps are mended only if it `may_wait` for later frames.
     """
-    longest_gap = _LONGEST_MPEG_GAP if container in ("mpeg", "mpegts") else math.inf
+    longest, stamped = longest_gap(container), _stamped(frames, container)
     time = expected = origin = slack = 0.0
     last_stamp = None
-    for frame, stamp in _in_rising_order(_stamped(frames, container)):
+    for frame, stamp in _in_rising_order(stamped) if may_wait else stamped:
         previous, time = time, expected
         if stamp is None or stamp == last_stamp:
             # An MPEG program stream stamps packets. Once a packet holds several frames, its stamp
             # can land on the wrong one, and counting frames is more exact.
             slack = _REORDER_DEPTH * period if container == "mpeg" else 0
         elif last_stamp is None or abs(stamp - origin - expected) >= slack:
-            if last_stamp is None or stamp < last_stamp or stamp - origin - expected > longest_gap:
+            if last_stamp is None or stamp < last_stamp or stamp - origin - expected > longest:
                 origin = stamp - expected
             elif stamp - origin > previous:
                 time = stamp - origin

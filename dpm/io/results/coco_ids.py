@@ -50,7 +50,7 @@ def ids_from_ground_truth(path: Path, sources: Sequence[Source], labels: Sequenc
         if len(samples) > 1:
             samples = [each for each in samples if each.image.resolve() == source.path.resolve()]
         if len(samples) != 1:
-            raise DpmError(f"{source.path}: has no image id of its own in {path}")
+            raise DpmError(f"{source}: has no image id of its own in {path}")
         if (rival := claimed.setdefault(samples[0], source)) is not source:
             raise DpmError(f"{source.path}: would share its image id in {path} with {rival.path}")
     images = {source.name: sample.image_id for sample, source in claimed.items()}

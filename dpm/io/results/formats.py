@@ -32,7 +32,8 @@ class Result:
 
     @property
     def frame_tag(self) -> str:
-        return "" if self.frame is None else f"#{self.frame}"
+        """What the input's name gains for a frame that is not a file of its own."""
+        return "" if self.frame is None or self.source.sequence else f"#{self.frame}"
 
     @property
     def name(self) -> str:
@@ -42,17 +43,19 @@ class Result:
     @property
     def file_tag(self) -> str:
         """What the name of a file gains if it is made from a frame."""
-        return "" if self.frame is None else f"_frame{self.frame:06}"
+        return f"_frame{self.frame:06}" if self.frame_tag else ""
 
 
 class Format:
     """A file is its format's header, then the text of each result, then the footer."""
 
     header = ""
-    footer = ""
 
     def text(self, result: Result) -> str:
         raise NotImplementedError
+
+    def footer(self) -> str:
+        return ""
 
     @staticmethod
     def has_form(lines: Iterator[str]) -> bool:
@@ -63,33 +66,34 @@ class Format:
 class Table(Format):
     """A table for people. The image comes last, since its width is not known beforehand."""
 
-    _COLUMNS = ("label", "confidence", "score", "x1", "y1", "x2", "y2", "image")
+    _COLUMNS = ("label", "confidence", "score", "x1", "y1", "x2", "y2")
 
-    def __init__(self, labels: Sequence[str]) -> None:
+    def __init__(self, labels: Sequence[str], tracked: bool = False) -> None:
         width = max(len(printable(label)) for label in ["label", *labels])
-        self._row = (
-            f"{{:<{width}}}  {{:>10}}  {{:>6}}  {{:>5}} {{:>5}} {{:>5}} {{:>5}}  {{}}\n".format
-        )
-        self.header = self._row(*self._COLUMNS)
+        self._titles = (*self._COLUMNS, *["track"] * tracked, "image")
+        figures = "  {:>10}  {:>6} " + " {:>5}" * 4 + "  {:>5}" * tracked
+        self._row = f"{{:<{width}}}{figures}  {{}}\n".format
+        self.header = self._row(*self._titles)
 
     def text(self, result: Result) -> str:
-        image = printable(f"{result.source.path}{result.frame_tag}")
+        image = printable(f"{result.source}{result.frame_tag}")
         rows = []
         for found in result.found:
             figures = f"{found.confidence:.2f}", f"{found.score:.2f}", *map(round, found.box)
-            rows.append(self._row(printable(found.label), *figures, image))
+            rows.append(self._row(printable(found.label), *figures, *track_of(found), image))
             if found.keypoints and result.found.skeleton:
                 names = map(printable, result.found.skeleton.names)
                 rows += [
                     f"  {name:<18} {x:7.1f} {y:7.1f}\n"
                     for name, (x, y, _) in zip(names, found.keypoints, strict=True)
                 ]
-        return "".join(rows) or self._row(*"-" * 7, image)
+        return "".join(rows) or self._row(*"-" * (len(self._titles) - 1), image)
 
     @staticmethod
     def has_form(lines: Iterator[str]) -> bool:
         row = re.compile(r".*\S( +[-.\d]+){6}  .+\n|  .*\S( +-?\d+\.\d){2}\n")
-        return tuple(next(lines).split()) == Table._COLUMNS and all(map(row.fullmatch, lines))
+        header = re.fullmatch(" +".join(Table._COLUMNS) + "( +track)? +image\n", next(lines))
+        return bool(header) and all(map(row.fullmatch, lines))
 
 
 class JsonLines(Format):
@@ -98,7 +102,7 @@ class JsonLines(Format):
     def text(self, result: Result) -> str:
         width, height = result.found.image_size
         line = {
-            "image": str(result.source.path),
+            "image": str(result.source),
             **({} if result.frame is None else {"frame": result.frame, "time": result.time}),
             "width": width,
             "height": height,
@@ -109,7 +113,7 @@ class JsonLines(Format):
     @staticmethod
     def has_form(lines: Iterator[str]) -> bool:
         keys = "image (frame time )?width height detections"
-        inner_keys = "label score confidence box component parts( keypoints)?( corners)?"
+        inner_keys = "label score confidence box component parts( keypoints)?( corners)?( track)?"
         return all(
             _has_keys(entry := _exact_json(line[:-1]), keys)
             and all(
@@ -124,7 +128,6 @@ class Coco(Format):
     """COCO's list of results, with one detection on each line."""
 
     header = "["
-    footer = "\n]\n"
 
     def __init__(self, ids: CocoIds) -> None:
         self._ids = ids
@@ -141,6 +144,8 @@ class Coco(Format):
                 "bbox": rounded([x1, y1, x2 - x1, y2 - y1]),
                 "score": detection.confidence,
             }
+            if detection.track is not None:
+                entry["track_id"] = detection.track
             if detection.keypoints is not None:
                 entry["keypoints"] = rounded(detection.keypoints)
             if detection.corners is not None:
@@ -153,9 +158,12 @@ class Coco(Format):
             self._separator = ",\n"
         return text
 
+    def footer(self) -> str:
+        return "\n]\n"
+
     @staticmethod
     def has_form(lines: Iterator[str]) -> bool:
-        keys = "image_id category_id category_name bbox score"
+        keys = "image_id category_id category_name bbox score( track_id)?"
         keys += "( keypoints)?( corners)?( segmentation)?"
         return next(lines) == "[\n" and all(
             line == "]\n" or _has_keys(_exact_json(line.rstrip(",\n")), keys) for line in lines
@@ -165,24 +173,34 @@ class Coco(Format):
 class Voc(Format):
     """One class in the development kit's lines, `id confidence x1 y1 x2 y2`.
 
-    The coordinates are 1-based and inclusive.
+    The coordinates are 1-based and inclusive. A tracked object's id follows them.
     """
+
+    LINE = re.compile(
+        rf".+ [01]\.\d{{{_CONFIDENCE_DIGITS},}}( -?\d+\.\d{{{PIXEL_DIGITS}}}){{4}}"
+        r"(?P<track> \d+)?\n"
+    )
 
     def __init__(self, label: str) -> None:
         self._label = label
 
     def text(self, result: Result) -> str:
-        found, lines = result.found[result.found.label == self._label], []
-        for confidence, box in zip(found.confidence, found.xyxy + (1, 1, 0, 0), strict=True):  # noqa: RUF005
-            exact = np.format_float_positional(confidence, min_digits=_CONFIDENCE_DIGITS)
-            corners = " ".join(f"{value:.{PIXEL_DIGITS}f}" for value in box)
-            lines.append(f"{printable(result.name)} {exact} {corners}\n")
+        lines = []
+        for found in result.found[result.found.label == self._label]:
+            exact = np.format_float_positional(found.confidence, min_digits=_CONFIDENCE_DIGITS)
+            box = (f"{value:.{PIXEL_DIGITS}f}" for value in np.add(found.box, (1, 1, 0, 0)))
+            cells = printable(result.name), exact, *box, *map(str, track_of(found))
+            lines.append(" ".join(cells) + "\n")
         return "".join(lines)
 
     @staticmethod
     def has_form(lines: Iterator[str]) -> bool:
-        line = rf".+ [01]\.\d{{{_CONFIDENCE_DIGITS},}}( -?\d+\.\d{{{PIXEL_DIGITS}}}){{4}}\n"
-        return all(map(re.compile(line).fullmatch, lines))
+        return all(map(Voc.LINE.fullmatch, lines))
+
+
+def track_of(detection: Detection) -> list[int]:
+    """List the cell that a tracked object adds to its row."""
+    return [] if detection.track is None else [detection.track]
 
 
 def rounded(pixels: Any) -> list[float]:

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from dpm.io.results.formats import Format, Result, rounded
+from dpm.io.results.formats import Format, Result, rounded, track_of
 from dpm.io.sources import Source
 from dpm.runtime.terminal import printable
 
 CORNER_COLUMNS = tuple(f"corner{number}_{axis}" for number in (1, 2, 3, 4) for axis in "xy")
 _DETECTION_COLUMNS = ("label", "confidence", "score", "x1", "y1", "x2", "y2")
 _PLACE_COLUMNS = ("image", "frame", "time")
+_SCORE_DIGITS = 6
 _BYTE_ORDER_MARK = "\ufeff"
 _TEXT = '"(?:[^"]|"")*"'
 
@@ -45,19 +46,24 @@ def unescaped(cell: str) -> str:
 
 
 class _Sheet(Format):
-    """Each row starts with its image, and with its frame and time if any input is a video."""
+    """Each row starts with its image, and with its frame and time if rows can be for frames."""
 
     def __init__(
-        self, sources: Sequence[Source], labels: Sequence[str], columns: list[str]
+        self,
+        sources: Sequence[Source],
+        labels: Sequence[str],
+        columns: list[str],
+        by_frame: bool = True,
     ) -> None:
-        self._places = 3 if any(source.is_video for source in sources) else 1
-        names = [*labels, *columns, *(str(source.path) for source in sources)]
+        has_frames = by_frame and any(source.is_video or source.sequence for source in sources)
+        self._places = 3 if has_frames else 1
+        names = [*labels, *columns, *map(str, sources)]
         # Excel needs the mark to read UTF-8. Without accents, it would only trouble programs.
         mark = "" if all(map(str.isascii, names)) else _BYTE_ORDER_MARK
         self.header = mark + _lines([[*_PLACE_COLUMNS[: self._places], *columns]])
 
     def _rows(self, result: Result, rows: Iterable[list[Any]]) -> str:
-        place = [escaped(str(result.source.path)), result.frame, result.time][: self._places]
+        place = [escaped(str(result.source)), result.frame, result.time][: self._places]
         return _lines([*place, *row] for row in rows)
 
 
@@ -71,8 +77,10 @@ class Csv(_Sheet):
         oriented: bool = False,
         masks: bool = False,
         keypoints: Sequence[str] = (),
+        tracked: bool = False,
     ) -> None:
-        columns = [*_DETECTION_COLUMNS, *CORNER_COLUMNS * oriented, *["area"] * masks]
+        columns = [*_DETECTION_COLUMNS, *["track"] * tracked]
+        columns += [*CORNER_COLUMNS * oriented, *["area"] * masks]
         columns += [escaped(f"{name}_{each}") for name in keypoints for each in ("x", "y", "score")]
         super().__init__(sources, labels, columns)
 
@@ -80,9 +88,10 @@ class Csv(_Sheet):
         rows = (
             [
                 escaped(each.label),
-                each.confidence,
-                each.score,
+                float(f"{each.confidence:.{_SCORE_DIGITS}g}"),  # Faint ones keep their order.
+                round(each.score, _SCORE_DIGITS),
                 *rounded(each.box),
+                *track_of(each),
                 *rounded(each.corners or []),
                 *([] if each.cutout is None else [each.cutout.area]),
                 *rounded(each.keypoints or []),
@@ -94,17 +103,19 @@ class Csv(_Sheet):
     @staticmethod
     def has_form(lines: Iterator[str]) -> bool:
         header = "".join(f',"{name}"' for name in _DETECTION_COLUMNS)
-        header += rf'(,{_TEXT}(?<=_[xy]")|,{_TEXT}(?<=_score")|,"area")*'
+        header += rf'(,{_TEXT}(?<=_[xy]")|,{_TEXT}(?<=_score")|,"area"|,"track")*'
         return _is_sheet(lines, header, rf",{_TEXT}(,[-+.\de]+)+")
 
 
 class Counts(_Sheet):
     """A row for each image or frame, and a column for each class."""
 
-    def __init__(self, sources: Sequence[Source], labels: Sequence[str]) -> None:
+    def __init__(
+        self, sources: Sequence[Source], labels: Sequence[str], by_frame: bool = True
+    ) -> None:
         self._labels = labels
         columns = [f"{each} count" if each in _PLACE_COLUMNS else escaped(each) for each in labels]
-        super().__init__(sources, labels, columns)
+        super().__init__(sources, labels, columns, by_frame)
 
     def text(self, result: Result) -> str:
         counts = Counter(result.found.label.tolist())
@@ -113,6 +124,28 @@ class Counts(_Sheet):
     @staticmethod
     def has_form(lines: Iterator[str]) -> bool:
         return _is_sheet(lines, f"(,{_TEXT})+", r"(,\d+)+")
+
+
+class DistinctCounts(Counts):
+    """A row for each video or lone image, with the number of tracked objects of each class."""
+
+    def __init__(self, sources: Sequence[Source], labels: Sequence[str]) -> None:
+        super().__init__(sources, labels, by_frame=False)
+        self._video: Source | None = None
+        self._objects: dict[int | None, str] = {}
+
+    def text(self, result: Result) -> str:
+        """Count the result's objects, and give the row of the video before, if that has ended."""
+        video, row = result.source.sequence or result.source, ""
+        if video != self._video:
+            row, self._video, self._objects = self.footer(), video, {}
+        self._objects |= {each.track: each.label for each in result.found}
+        return row
+
+    def footer(self) -> str:
+        counts = Counter(self._objects.values())
+        row = [escaped(str(self._video)), *(counts[label] for label in self._labels)]
+        return _lines([row]) if self._video else ""
 
 
 def _is_sheet(lines: Iterator[str], header: str, row: str) -> bool:

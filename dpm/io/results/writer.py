@@ -1,7 +1,5 @@
 """Writing results as they arrive, to a file that is complete or absent, or to a stream."""
 
-import logging
-import shutil
 import sys
 from contextlib import ExitStack, suppress
 from itertools import chain
@@ -10,14 +8,12 @@ from typing import Any, Self, TextIO
 
 from dpm.errors import DpmError
 from dpm.io.files import STANDARD_OUTPUT, explaining_write_errors, is_stream
-from dpm.io.outputs import Kind, claim, writing
+from dpm.io.outputs import Kind, claim, holds_something, keep_aside, writing
 from dpm.io.results.formats import Coco, Format, JsonLines, Result, Table, Voc
 from dpm.io.results.spreadsheets import Counts, Csv
 from dpm.runtime.progress import without_progress
 
 _LONGEST_LINE = 1 << 26  # A large file without line breaks is not read whole.
-
-log = logging.getLogger("dpm")
 
 
 def _is_results(path: Path) -> bool:
@@ -60,11 +56,11 @@ class Writer:
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         with explaining_write_errors(self._path), self._open_files:
             if self._file and not self._failed:
-                self._emit(self._format.footer)
+                self._emit(self._format.footer())
             if self._path and self._draft:
                 if error and (self._failed or not _may_be_partial(self._path, error)):
                     if not self._failed:
-                        self._keep_aside(self._path, self._draft)
+                        keep_aside(self._draft, self._path, RESULTS)
                     raise error  # This discards the draft.
                 claim([self._path], RESULTS, self._force)  # A long run leaves time for changes.
 
@@ -90,15 +86,7 @@ class Writer:
             self._failed = True
             raise
 
-    @staticmethod
-    def _keep_aside(path: Path, draft: Path) -> None:
-        partial = path.with_name(f"{path.stem}.partial{path.suffix}")
-        with suppress(DpmError):  # The error that stopped the run matters more.
-            with writing(partial, RESULTS) as copy:
-                shutil.copy(draft, copy)
-            log.info("The results so far are in %s.", partial)
-
 
 def _may_be_partial(path: Path, error: BaseException) -> bool:
     """Whether the user stopped the run on purpose, and has no earlier results to lose."""
-    return isinstance(error, KeyboardInterrupt) and not (path.exists() and path.stat().st_size)
+    return isinstance(error, KeyboardInterrupt) and not holds_something(path)

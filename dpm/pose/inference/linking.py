@@ -72,7 +72,9 @@ class _TrackedPose:
         return self.next.back_pointers[np.arange(len(self.cost)), self.next._path()]
 
 
-def linked(frames: Iterable[tuple[Tag, list[Candidates]]]) -> Iterator[tuple[Tag, list]]:
+def linked(
+    frames: Iterable[tuple[Tag, list[Candidates]]], may_wait: bool = True
+) -> Iterator[tuple[Tag, list]]:
     """Yield each frame's tag, unchanged, and the (K, 3) keypoints of each of its objects."""
     waiting: deque[tuple[Tag, list[_TrackedPose]]] = deque()
 
@@ -85,7 +87,7 @@ def linked(frames: Iterable[tuple[Tag, list[Candidates]]]) -> Iterator[tuple[Tag
         if waiting:
             _link(waiting[-1][1], poses)
         waiting.append((tag, poses))
-        if len(waiting) > LOOKAHEAD:
+        if len(waiting) > (LOOKAHEAD if may_wait else 0):
             yield decide_oldest()
     while waiting:
         yield decide_oldest()

@@ -72,3 +72,11 @@ def test_a_row_holds_the_box_the_corners_and_the_keypoints(tmp_path):
     (row,) = written(tmp_path / "found.csv", form, result, result_of("b.jpg", [], []))
     expected = {"label": name, "confidence": "0.5", "x1": "1.0", "y2": "4.123", "corner2_y": "3.0"}
     assert row.items() >= (expected | {"nose_x": "-5.0", "nose_score": "0.25"}).items()
+
+
+def test_confidences_and_scores_have_six_digits(tmp_path):
+    result = result_of("a.jpg", [[1, 2, 3, 4]] * 2, ["cat"] * 2)
+    found = replace(result.found, confidence=np.array([2 / 3, 1e-8 / 3]), score=-np.ones(2) / 3)
+    rows = written(tmp_path / "a.csv", Csv([result.source], ["cat"]), replace(result, found=found))
+    assert [row["confidence"] for row in rows] == ["0.666667", "3.33333e-09"]
+    assert rows[0]["score"] == "-0.333333"

@@ -114,6 +114,8 @@ def _geometry(detection: Detection, width: int, height: int) -> dict[str, Any]:
         centre, size, degrees = centres_sizes_angles(np.array(detection.corners))
         corner = centre - size / 2
         fields["attributes"] = {"rotation": rounded(degrees)[0] % 360}
+    if detection.track is not None:
+        fields.setdefault("attributes", {})["track_id"] = detection.track
     fields |= {"bbox": rounded([corner, size]), "area": rounded(size.prod())[0]}
     if cutout := detection.cutout:
         fields |= {"segmentation": run_length.encode(cutout, width, height), "area": cutout.area}

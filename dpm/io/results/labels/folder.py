@@ -107,7 +107,7 @@ class Folder:
 def _portable(result: Result) -> tuple[bytes, str]:
     """Return the content and suffix of a file that every tool shows as dpm saw the picture."""
     path, pixels = result.source.path, result.found.image
-    if result.frame is None and path.suffix.lower() in _PLAIN_SUFFIXES:
+    if not result.frame_tag and path.suffix.lower() in _PLAIN_SUFFIXES:
         with opened_image(path) as image:
             if image.mode in ("RGB", "L") and not pending_turn(image):
                 return path.read_bytes(), path.suffix

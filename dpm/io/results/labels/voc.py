@@ -53,6 +53,8 @@ def _object(detection: Detection, width: int, height: int) -> Any:
         cx, cy, w, h = np.round([*centre, *size], 2)
         angle = round(math.radians(degrees % 360), 6)
         element.append(_element("robndbox", cx=cx, cy=cy, w=w, h=h, angle=angle))
+    if detection.track is not None:  # This is where CVAT keeps it.
+        element.append(E.attributes(_element("attribute", name="track_id", value=detection.track)))
     return element
 
 

@@ -13,6 +13,7 @@ from sys import intern
 import numpy as np
 
 from dpm.io.datasets.parsing import number
+from dpm.io.results.formats import Voc
 from dpm.io.results.parsing.rows import Rows
 from dpm.io.results.spreadsheets import CORNER_COLUMNS, unescaped
 
@@ -101,6 +102,8 @@ def _find_layout(lines: list[str]) -> _Layout:
         return header
     if len(above) == len(lines):
         return _Layout(_WHITESPACE, _VOC_TITLES, _VOC_COLUMNS, 0)
+    if (ours := Voc.LINE.fullmatch(lines[len(above)].strip() + "\n")) and ours["track"]:
+        return _Layout(_WHITESPACE, [*_VOC_TITLES, "track"], _VOC_COLUMNS, len(above))
     # A line that has some numbers, but too few, is a broken row and not a title.
     start = len(list(takewhile(lambda line: len(_NUMBER.findall(line)) < 2, above)))
     fits = (d for d in ";,\t" if len(list(filter(None, _split(lines[len(above)], d)))) == 6)

@@ -128,6 +128,76 @@ def test_a_drawing_replaces_only_a_drawing(tmp_path, name):
     assert [file.name for file in tmp_path.iterdir()] == [name]
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".tif"])
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, GeneratorExit, DpmError])
+def test_an_unfinished_drawing_is_put_beside_an_earlier_one(tmp_path, suffix, stop):
+    path = tmp_path / f"a{suffix}"
+    frames = [Frame(number, None, pixels) for number, pixels in enumerate(moving_square(5))]
+    with writing_video(path, Fraction(25)) as add:
+        list(map(add, frames))
+    earlier = path.read_bytes()
+    with pytest.raises(stop), writing_video(path, Fraction(25)) as add:
+        list(map(add, frames[:2]))
+        raise stop
+    assert path.read_bytes() == earlier
+    assert len(read_all(tmp_path / f"a.partial{suffix}")) == 2
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def save_with_beep(path, codec, sample_rate, layout, delay):
+    """Write two seconds of video. Its sound starts after `delay`, and beeps from 1 to 1.5 s."""
+    times = np.arange(round(delay * sample_rate), 2 * sample_rate) / sample_rate
+    wave = (0.5 * np.sin(2 * np.pi * 440 * times) * (abs(times - 1.25) < 0.25)).astype(np.float32)
+    with av.open(path, "w") as container:
+        video = container.add_stream("libx264", 25, width=64, height=32)
+        audio = container.add_stream(codec, sample_rate, layout=layout)
+        for pixels in moving_square(50):
+            container.mux(video.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        for start in range(0, len(wave), 1000):
+            piece = av.AudioFrame.from_ndarray(wave[None, start : start + 1000], "fltp", "mono")
+            piece.sample_rate, piece.pts = sample_rate, round(delay * sample_rate) + start
+            container.mux(audio.encode(piece))
+        container.mux([*video.encode(), *audio.encode()])
+
+
+def beeps_in_drawing(path, every=1):
+    """Draw the video, and return the times at which the drawing's sound starts or stops."""
+    drawing = path.with_name("drawing.mp4")
+    with (
+        reading_video(path, every, with_sound=True) as video,
+        writing_video(drawing, video.rate, sound=video.sound) as add,
+    ):
+        list(map(add, video.frames()))
+    with av.open(drawing) as container:
+        pieces = [(piece.time, piece.to_ndarray()) for piece in container.decode(audio=0)]
+    is_loud = np.array([samples.std() > 0.05 for _, samples in pieces])
+    return [pieces[at + 1][0] for at in np.flatnonzero(np.diff(is_loud))]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "sample_rate", "layout", "delay", "every"),
+    [
+        ("mp4", "aac", 44100, "stereo", 0, 1),
+        ("mp4", "aac", 48000, "stereo", 0.5, 30),
+        ("mkv", "pcm_s16le", 8000, "mono", 0.5, 1),
+        ("avi", "pcm_s16le", 22050, "stereo", 0, 1),
+        ("ts", "ac3", 48000, "5.1", 0.3, 1),
+    ],
+)
+def test_a_drawing_keeps_the_sound_in_step(
+    tmp_path, suffix, codec, sample_rate, layout, delay, every
+):
+    save_with_beep(tmp_path / f"a.{suffix}", codec, sample_rate, layout, delay)
+    assert beeps_in_drawing(tmp_path / f"a.{suffix}", every) == pytest.approx([1, 1.5], abs=0.07)
+
+
+def test_the_sound_of_joined_recordings_runs_on(tmp_path):
+    save_with_beep(tmp_path / "a.ts", "ac3", 48000, "stereo", 0)
+    save_with_beep(tmp_path / "b.ts", "ac3", 44100, "5.1", 0)
+    (tmp_path / "c.ts").write_bytes(b"".join((tmp_path / f"{n}.ts").read_bytes() for n in "ab"))
+    assert beeps_in_drawing(tmp_path / "c.ts") == pytest.approx([1, 1.5, 3, 3.5], abs=0.07)
+
+
 def test_a_damaged_video_is_named(tmp_path):
     (tmp_path / "bad.mp4").write_text("not a video")
     with pytest.raises(DpmError, match=r"bad\.mp4: cannot read"):

@@ -1,0 +1,1 @@
+"""Following each object through the frames of a video."""
