@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from dpm.model.base import BaseModel
 from dpm.model.star import Model
 from dpm.runtime.terminal import printable
@@ -34,8 +36,13 @@ def _star_facts(model: Model) -> Facts:
     yield "features", f"{model.extractor.name}, {model.extractor.channels} channels"
     yield "angles", str(len(model.components)) if model.rotate else "upright only"
     yield "excludes", ", ".join(model.rivals) or "no other class"
-    for number, (columns, rows) in enumerate(model.root_extents[: 1 if model.rotate else None]):
-        yield f"component {number}", f"{columns} cells wide, {rows} high, {model.part_count} parts"
+    name, counts = "component", [f"{count} parts" for count in model.part_counts]
+    if grammar := model.grammar:
+        yield "grammar", f"{len(grammar.choices)} slots for {len(model.components)} stars"
+        seen = grammar.uses @ np.diff(grammar.first_parts(model.part_counts))
+        name, counts = "rule", [f"{count} of {model.part_count} parts" for count in seen]
+    for number, (columns, rows) in enumerate(model.window_extents[: 1 if model.rotate else None]):
+        yield f"{name} {number}", f"{columns} cells wide, {rows} high, {counts[number]}"
 
 
 def _pose_facts(model: Any) -> Facts:

@@ -6,19 +6,18 @@ import numpy as np
 
 from dpm.detection.base import BaseDetector, Request
 from dpm.detection.close_ups import CloseUp
-from dpm.detection.exact.search import ExactSearch
-from dpm.detection.fast.search import FastSearch
 from dpm.detection.matches import Matches
 from dpm.detection.model_sets import after_competition, complete_sets, rescored, with_masks
 from dpm.detection.postprocessing import VOTING_THRESHOLD, select
 from dpm.detection.scales import ScaleRange, SizeRange
 from dpm.detection.score_maps import ScoreMaps, score_maps
-from dpm.detection.search import Search
+from dpm.detection.search import search_for
 from dpm.errors import DpmError
 from dpm.io.images import ImageLike, as_rgb
 from dpm.model.loading import ModelSource, load_models
 from dpm.model.star import FULL_RECALL_THRESHOLD, Model
 from dpm.runtime.keywords import forgiving
+from dpm.structures.boxes import clipped, has_area
 from dpm.structures.detections import Detections
 from dpm.structures.oriented_boxes import corners_of_upright
 
@@ -35,6 +34,7 @@ class Detector(BaseDetector):
         The number of threads. By default there is one for each core.
     fast : bool
         Whether to score only the promising windows, in 8 bits. That misses a few weak objects.
+        A model with a grammar is searched in full all the same.
     scheduler : str, optional
         The address of a Dask scheduler, on whose workers `detect_each` then runs.
     overlap : float, optional
@@ -72,7 +72,7 @@ class Detector(BaseDetector):
         super().__init__(jobs, scheduler, overlap)
         self.models: tuple[Model, ...] = load_models(models)
         self.fast, self.context, self._sizes = fast, context, SizeRange(min_size, max_size)
-        self._search: Search = (FastSearch if fast else ExactSearch)(self.models, self._sizes)
+        self._search = search_for(self.models, self._sizes, fast)
         self._sets = complete_sets(self.models) if context else []
         self._close_ups = {model: CloseUp(model) for model in self.models}
         self._most_parts = max(model.part_count for model in self.models)
@@ -157,9 +157,20 @@ class Detector(BaseDetector):
             corners = corners_of_upright(boxes)
         parts = np.full((len(boxes), self._most_parts, 4), np.nan)
         parts[:, : matches.parts.shape[1]] = matches.part_boxes()
+        if model.grammar:
+            parts[~has_area(clipped(parts, *size))] = np.nan
+        seen = ~np.isnan(parts[..., 0]) if any(each.grammar for each in self.models) else None
         score, label = matches.score.astype(np.float64), np.full(len(boxes), model.label)
         confidence = model.confidence(evidence)
         found = Detections(
-            boxes, score, confidence, label, matches.component, parts, size, corners=corners
+            boxes,
+            score,
+            confidence,
+            label,
+            matches.component,
+            parts,
+            size,
+            corners=corners,
+            seen=seen,
         )
         return self._close_ups[model].reconsidered(found, pixels) if model.voting else found

@@ -29,7 +29,7 @@ def regions_of(
 ) -> Regions:
     """Give the objects that n root placements stand for, unclipped and without box regression."""
     cell_size = np.reshape(cell_size, (-1, 1))
-    windows = cells_to_pixels(root, model.root_extents[component], cell_size)
+    windows = cells_to_pixels(root, model.window_extents[component], cell_size)
     if model.outline is None:
         return Regions(windows)
     corners = corners_of(centres(windows), cell_size * model.outline[:2], STEP * component)
@@ -46,7 +46,11 @@ class Matches(NamedTuple):
     root: np.ndarray
     """(n, 2) int: x, y of the root's top-left cell."""
     parts: np.ndarray
-    """(n, P, 2) int: x, y of each part's top-left cell, in the finer level."""
+    """(n, P, 2) int: x, y of each part's top-left cell, in the finer level.
+
+    A grammar's parts differ in size, so theirs is (n, P, 4), with the columns and rows too. Those
+    are zero for a part that is hidden.
+    """
     cell_size: np.ndarray
     """(n,) float64: the image pixels that a root cell spans."""
 
@@ -76,5 +80,6 @@ class Matches(NamedTuple):
         return regions_of(model, self.component, self.root, self.cell_size)
 
     def part_boxes(self) -> np.ndarray:
-        """(n, P, 4): the boxes of the parts, unclipped."""
-        return cells_to_pixels(self.parts, np.array(PART_SIZE), self.cell_size[:, None, None] / 2)
+        """(n, P, 4): the boxes of the parts, unclipped. Those of hidden parts have no area."""
+        extents = self.parts[..., 2:] if self.parts.shape[2] > 2 else np.array(PART_SIZE)
+        return cells_to_pixels(self.parts[..., :2], extents, self.cell_size[:, None, None] / 2)

@@ -10,7 +10,7 @@ from dpm.kernels.suppression import suppress
 from dpm.kernels.voting import vote
 from dpm.model.rotation import upright_boxes
 from dpm.model.star import Model
-from dpm.structures.boxes import centres, clipped, sizes
+from dpm.structures.boxes import centres, clipped, has_area, sizes
 from dpm.structures.oriented_boxes import centres_sizes_angles, corners_of
 
 VOTING_THRESHOLD = -1.0
@@ -49,9 +49,9 @@ def select(
     windows = clipped(windows, *image_size)
     if corners is None:
         shapes = clipped(predict_boxes(model, matches, windows), *image_size)
-        visible = np.flatnonzero(_has_area(windows) & _has_area(shapes))
+        visible = np.flatnonzero(has_area(windows) & has_area(shapes))
     else:
-        shapes, visible = corners, np.flatnonzero(_has_area(windows))
+        shapes, visible = corners, np.flatnonzero(has_area(windows))
     voted = partial(_voted, shapes, matches.score, visible)
     rows, found, evidence = voted(visible[suppress(shapes[visible], overlap)])
     kept = suppress(found, overlap)
@@ -68,7 +68,7 @@ def select(
     # The mean of rectangles at different angles is not quite a rectangle.
     corners = corners_of(*centres_sizes_angles(found))
     boxes = clipped(upright_boxes(corners, model.outline.roundness), *image_size)
-    kept = np.flatnonzero(_has_area(boxes))
+    kept = np.flatnonzero(has_area(boxes))
     return Selection(matches.take(rows[kept]), boxes[kept], evidence[kept], corners[kept])
 
 
@@ -93,14 +93,9 @@ def survivors(
 ) -> tuple[Matches, np.ndarray]:
     """Keep the matches whose box, once clipped, has an area and is not suppressed."""
     boxes = clipped(boxes, *image_size)
-    visible = np.flatnonzero(_has_area(boxes))
+    visible = np.flatnonzero(has_area(boxes))
     kept = visible[suppress(boxes[visible], overlap)]
     return matches.take(kept), boxes[kept]
-
-
-def _has_area(boxes: np.ndarray) -> np.ndarray:
-    x1, y1, x2, y2 = boxes.T
-    return (x1 < x2) & (y1 < y2)
 
 
 def regression_inputs(
@@ -120,6 +115,8 @@ def regression_inputs(
 
 def predict_boxes(model: Model, matches: Matches, windows: np.ndarray) -> np.ndarray:
     """Move each side of the clipped windows to where the parts suggest that the object ends."""
+    if model.grammar:  # The choice of a rule has already said that.
+        return windows
     weights = np.array([component.box_regression for component in model.components])
     boxes = windows.copy()
     for start in range(0, len(boxes), _PREDICTIONS_AT_ONCE):

@@ -9,6 +9,9 @@ from dpm.errors import DpmError
 from dpm.features.geometry import CELL, STEP_RATIO, Geometry, Level
 from dpm.model.star import MAX_UPSAMPLE, Model
 
+SPARSE_STEPS = (0, 3, 6, 8)
+"""A grammar's extra octave would be two thirds of its work, so it gets only these steps."""
+
 
 class Scale(NamedTuple):
     """One size of object: where its root and its parts are scored, and which bias it gets."""
@@ -51,10 +54,12 @@ class ScaleRange(NamedTuple):
     """The first octave to search. In octave k, roots have cells of CELL · 2**k image pixels."""
     cell_sizes: tuple[float, float]
     """The least and the most image pixels that a root's cell may span."""
+    sparse: bool
+    """Whether the extra octave is searched only at the `SPARSE_STEPS`."""
 
     @classmethod
     def of(cls, model: Model, sizes: SizeRange) -> "ScaleRange":
-        areas = [columns * rows for columns, rows in model.root_extents.tolist()]
+        areas = [columns * rows for columns, rows in model.window_extents.tolist()]
         shortest, longest = math.sqrt(min(areas)), math.sqrt(max(areas))
         first_image = -int(math.log2(model.upsample))
         finest = first_image - model.extra_octave
@@ -66,7 +71,7 @@ class ScaleRange(NamedTuple):
             (sizes.smallest or 0) / longest / slack,
             (sizes.largest or math.inf) / shortest * slack,
         )
-        return cls(first_image, model.extra_octave, finest, cells)
+        return cls(first_image, model.extra_octave, finest, cells, bool(model.grammar))
 
     @lru_cache(maxsize=2048)  # noqa: B019 (the instances are a few numbers, compared by value)
     def scales(self, geometry: Geometry, step: int) -> list[Scale]:
@@ -81,6 +86,8 @@ class ScaleRange(NamedTuple):
                 roots, parts = Level(step, octave, CELL), Level(step, octave - 1, CELL)
             else:
                 halved = self.extra_octave and octave < self.first_image
+                if halved and self.sparse and step not in SPARSE_STEPS:
+                    continue
                 roots = Level(step, octave + halved, CELL >> halved)
                 parts = roots._replace(cell=roots.cell // 2)
             least, most = self.cell_sizes

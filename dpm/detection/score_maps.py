@@ -11,6 +11,7 @@ from dpm.detection.scales import Scale, ScaleRange
 from dpm.features.geometry import CELL, LEVELS_PER_OCTAVE, Geometry, cells_to_pixels
 from dpm.features.pyramid import Features
 from dpm.features.scaled import ScaledImages
+from dpm.kernels.exact.grammar import RuleMaps, Rules
 from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.model.star import MAX_ROOT_CELLS, Model
@@ -23,6 +24,10 @@ class ScoreMaps:
     ``total = root + spread.sum(axis=1) + bias[:, None, None]``. The maps are indexed by the
     top-left cell of a filter, and reach into the padding around the image. They are −inf where a
     component has no window.
+
+    For a model with a grammar, read its rules for the components, its first slot for the root, and
+    its other slots for the parts. `parts` is then on the root's cells, and holds the best star for
+    each slot. A slot that a rule lacks adds 0.
     """
 
     label: str
@@ -59,25 +64,15 @@ def score_maps(model: Model, scale_range: ScaleRange, pixels: np.ndarray) -> lis
 
 
 def _copied(matcher: Matcher, block: ScoredBlock, scale: Scale) -> ScoreMaps:
-    model, region, space = matcher.model, block.valid_region, block.space
-    count, part_count = len(model.components), model.part_count
-    root, total = np.full((2, count, *region.windows.shape), -np.inf, np.float32)
-    spread = np.full((count, part_count, *region.windows.shape), -np.inf, np.float32)
-    for index, limits in enumerate(map(Rect._make, region.limits.tolist())):
-        if limits.area:
-            windows = limits.within(Rect(-region.windows.top, 0, -region.windows.left, 0))
-            pieces = space.roots.values, space.roots.extent, matcher.roots.offsets
-            parts = space.spread, region.spread, matcher.parts.offsets
-            root[index, *limits.slices] = sum(_read(*pieces, index, windows))
-            for part, values in enumerate(_read(*parts, index, windows)):
-                spread[index, part, *limits.slices] = values
-            total[index, *limits.slices] = space.scores[index, *limits.slices]
-
-    responses = np.empty((count, 0, 0, 0), np.float32)
-    if part_count:
-        values = space.parts.values[:, *region.part_reads.within(space.parts.extent).slices]
-        planes = np.concatenate(np.moveaxis(values, 3, 1))[: count * part_count]
-        responses = planes.reshape(count, part_count, *region.part_reads.shape)
+    model, region = matcher.model, block.valid_region
+    if model.grammar and matcher.rules and block.rules:
+        windows, reads, zoom = block.rules.windows, block.rules.reads, 1
+        root, parts, spread, total = _of_rules(matcher.rules.rules, block.rules)
+        bias = model.grammar.bias[:, scale.bias].copy()
+    else:
+        windows, reads, zoom = region.windows, region.part_reads, 2
+        root, parts, spread, total = _of_stars(matcher, block)
+        bias = np.array([component.bias[scale.bias] for component in model.components])
 
     def origin(cells: Rect, cell_size: float) -> tuple[float, float]:
         x, y, _, _ = cells_to_pixels(np.array([cells.left, cells.top]), np.zeros(2), cell_size)
@@ -86,14 +81,65 @@ def _copied(matcher: Matcher, block: ScoredBlock, scale: Scale) -> ScoreMaps:
     return ScoreMaps(
         label=model.label,
         scale=CELL / block.cell_size,
-        origin=origin(region.windows, block.cell_size),
+        origin=origin(windows, block.cell_size),
         root=root,
-        parts=responses,
-        parts_origin=origin(region.part_reads, block.cell_size / 2),
+        parts=parts,
+        parts_origin=origin(reads, block.cell_size / zoom),
         spread=spread,
-        bias=np.array([component.bias[scale.bias] for component in model.components]),
+        bias=bias,
         total=total,
     )
+
+
+def _of_stars(matcher: Matcher, block: ScoredBlock) -> tuple[np.ndarray, ...]:
+    """Give the `root`, `parts`, `spread` and `total` of a mixture of stars."""
+    region, space = block.valid_region, block.space
+    count, part_count = len(matcher.model.components), matcher.model.part_count
+    root, total = np.full((2, count, *region.windows.shape), -np.inf, np.float32)
+    spread = np.full((count, part_count, *region.windows.shape), -np.inf, np.float32)
+    for index, slices, windows in _valid(region.limits, region.windows):
+        pieces = space.roots.values, space.roots.extent, matcher.roots.offsets
+        parts = space.spread, region.spread, matcher.parts.offsets
+        root[index, *slices] = sum(_read(*pieces, index, windows))
+        for part, values in enumerate(_read(*parts, index, windows)):
+            spread[index, part, *slices] = values
+        total[index, *slices] = space.scores[index, *slices]
+
+    responses = np.empty((count, 0, 0, 0), np.float32)
+    if part_count:
+        values = space.parts.values[:, *region.part_reads.within(space.parts.extent).slices]
+        planes = _one_by_one(values)[: count * part_count]
+        responses = planes.reshape(count, part_count, *region.part_reads.shape)
+    return root, responses, spread, total
+
+
+def _of_rules(rules: Rules, maps: RuleMaps) -> tuple[np.ndarray, ...]:
+    """Give the same four maps for a grammar."""
+    count, slots, _ = rules.offsets.shape
+    total = np.full((count, *maps.windows.shape), -np.inf, np.float32)
+    terms = np.full((count, slots, *maps.windows.shape), -np.inf, np.float32)
+    for rule, slices, windows in _valid(maps.limits, maps.windows):
+        own = rules.offsets[rule]
+        terms[rule, :, *slices] = 0
+        terms[rule, own[:, 0] == rule, *slices] = list(
+            _read(maps.spread, maps.anchors, own, rule, windows)
+        )
+        total[rule, *slices] = maps.scores[rule, *slices]
+    choices = _one_by_one(maps.choices).reshape(*rules.components.shape, *maps.reads.shape)
+    best = choices[:, 1:slots].max(axis=0)
+    return terms[:, 0], np.broadcast_to(best, (count, *best.shape)), terms[:, 1:], total
+
+
+def _valid(limits: np.ndarray, windows: Rect) -> Iterator[tuple[int, tuple[slice, slice], Rect]]:
+    """Yield each component that has windows, with their slices of a map and their positions."""
+    for index, own in enumerate(map(Rect._make, limits.tolist())):
+        if own.area:
+            yield index, own.slices, own.within(Rect(-windows.top, 0, -windows.left, 0))
+
+
+def _one_by_one(planes: np.ndarray) -> np.ndarray:
+    """Copy (planes, rows, columns, LANES) into (maps, rows, columns)."""
+    return np.concatenate(np.moveaxis(planes, 3, 1))
 
 
 def _read(

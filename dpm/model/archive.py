@@ -15,7 +15,7 @@ import numpy as np
 
 from dpm.errors import DpmError
 from dpm.io import outputs
-from dpm.model.migration import FORMAT_VERSION, migrate
+from dpm.model.migration import FORMAT_VERSION, GRAMMAR_FORMAT, migrate
 
 MAX_MODEL_BYTES = 128 << 20
 
@@ -42,10 +42,10 @@ class Archive:
             self._arrays = dict(stored)
         self.header: dict[str, Any] = json.loads(self._arrays["header"].item())
         migrate(self.header, self._arrays)
-        if self.header["format"] != FORMAT_VERSION:
+        if self.header["format"] not in (FORMAT_VERSION, GRAMMAR_FORMAT):
             raise DpmError(
                 f"{path}: has model format {self.header['format']!r}, and this dpm reads "
-                f"up to {FORMAT_VERSION}; upgrade dpm"
+                f"up to {GRAMMAR_FORMAT}; upgrade dpm"
             )
 
     def build(self, kind: type[Group], group: object, *first: Any, **last: Any) -> Group:

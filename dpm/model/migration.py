@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 FORMAT_VERSION = 2
+GRAMMAR_FORMAT = 3
+"""Only a model with a grammar is written in this one, so that the others open in older releases."""
 
 
 def migrate(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

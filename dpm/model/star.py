@@ -9,11 +9,14 @@ from dpm.features.extractor import HOG, Extractor, extractor_named
 from dpm.model.archive import Archive, Contents
 from dpm.model.base import BaseModel
 from dpm.model.checks import conform, require, require_springs, require_weights
+from dpm.model.grammar import Grammar
+from dpm.model.migration import GRAMMAR_FORMAT
 from dpm.model.plugins import Rescorer, Segmenter, hook
 from dpm.model.rotation import Outline
 
 PART_SIZE = 6
-"""Parts are this many cells square."""
+"""Parts are this many cells square, except in a model with a grammar."""
+MAX_PART_CELLS = 12
 OCTAVE_BIASES = 2
 """A component has one bias for the model's finest octave, and one for all the coarser ones."""
 MAX_ROOT_CELLS = 64
@@ -32,7 +35,7 @@ class Component:
     root: np.ndarray
     """(rows, columns, channels) float32: the root filter."""
     parts: np.ndarray
-    """(P, PART_SIZE, PART_SIZE, channels) float32: the part filters."""
+    """(P, rows, columns, channels) float32: the part filters."""
     anchors: np.ndarray
     """(P, 2) int: x, y of each part's top-left corner at rest, in part cells from the root's."""
     deformation: np.ndarray
@@ -46,10 +49,12 @@ class Component:
         # Kernels trust these shapes, so no component exists without them.
         (rows, columns, channels), parts = self.root.shape, len(self.parts)
         require(0 < min(rows, columns) <= max(rows, columns) <= MAX_ROOT_CELLS, "root size")
+        _, down, across, _ = self.parts.shape
+        require(0 < min(down, across) <= max(down, across) <= MAX_PART_CELLS, "part size")
         conform(
             self,
             root=((rows, columns, channels), np.float32),
-            parts=((parts, PART_SIZE, PART_SIZE, channels), np.float32),
+            parts=((parts, down, across, channels), np.float32),
             anchors=((parts, 2), np.int64),
             deformation=((parts, 4), np.float32),
             bias=((OCTAVE_BIASES,), np.float32),
@@ -74,6 +79,9 @@ class Model(BaseModel):
     components : tuple of Component
         The views of the object, each with a `root` filter, `parts`, their `anchors` and their
         `deformation` costs. A mirror image is stored in full, after its twin.
+    grammar : Grammar or None
+        Rules that build the object from several components, and leave out what is hidden. With
+        one, the components are pieces of the object, and a detection's `component` is its rule.
     min_confidence : float
         By default, a detection is shown if its confidence reaches this.
     training : dict
@@ -114,12 +122,19 @@ class Model(BaseModel):
     context: Rescorer | None = None
     """Rescores the detections, when all the models that were trained with this one run together."""
     masks: Segmenter | None = None
+    grammar: Grammar | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(len({component.parts.shape for component in self.components}) == 1, "components")
-        require(self.components[0].root.shape[2] == self.extractor.channels, "number of channels")
-        require(len(self.components) * (1 + self.part_count) <= MAX_FILTERS, "number of filters")
+        shapes = {component.parts.shape for component in self.components}
+        if self.grammar:
+            require(len(self.grammar.occluders) == len(self.components), "grammar")
+            require(self.grammar.windows.max() <= MAX_ROOT_CELLS, "windows")
+            require(not (self.outline or self.masks), "grammar: it can have no angles or masks")
+        else:
+            require(len(shapes) == 1 and min(shapes)[1:3] == (PART_SIZE, PART_SIZE), "components")
+        require({shape[3] for shape in shapes} == {self.extractor.channels}, "number of channels")
+        require(sum(1 + self.part_counts) <= MAX_FILTERS, "number of filters")
         require(self.upsample in (1, 2, 4, MAX_UPSAMPLE), "upsampling")
         require(isinstance(self.extra_octave, bool), "extra octave")
         require(all(0 < overlap <= 1 for overlap in self.rivals.values()), "rivals")
@@ -131,17 +146,24 @@ class Model(BaseModel):
         require(not self.masks or self.masks.fits(self), "masks")
 
     def __repr__(self) -> str:
-        return f"<Model {self.label!r}, {len(self.components)} components>"
+        rules = f" in {len(self.grammar.uses)} rules" if self.grammar else ""
+        return f"<Model {self.label!r}, {len(self.components)} components{rules}>"
 
     @property
     def rotate(self) -> bool:
         """Whether the model finds its object at any angle."""
         return self.outline is not None
 
-    @property
+    @cached_property
     def part_count(self) -> int:
-        """The number of parts in each component."""
-        return len(self.components[0].parts)
+        """The number of parts that a detection has, if all of them are seen."""
+        counts = self.part_counts
+        return int(self.grammar.first_parts(counts)[-1] if self.grammar else counts[0])
+
+    @cached_property
+    def part_counts(self) -> np.ndarray:
+        """(components,): the number of parts in each. They differ only under a grammar."""
+        return np.array([len(component.parts) for component in self.components])
 
     @cached_property
     def root_extents(self) -> np.ndarray:
@@ -149,14 +171,22 @@ class Model(BaseModel):
         return np.array([component.root.shape[1::-1] for component in self.components])
 
     @property
+    def window_extents(self) -> np.ndarray:
+        """The columns and rows of the window for each value of a detection's `component`."""
+        return self.grammar.windows if self.grammar else self.root_extents
+
+    @property
     def padding(self) -> tuple[int, int]:
         """The rows and columns of cells by which a window may overhang the image."""
-        columns, rows = self.root_extents.max(axis=0).tolist()
+        columns, rows = self.window_extents.max(axis=0).tolist()
         return rows, columns
 
     def _contents(self) -> Contents:
         header = {"components": len(self.components), "features": self.extractor.name}
         contents = Contents(header, dict(enumerate(self.components)))
+        if self.grammar:
+            contents.header.update(format=GRAMMAR_FORMAT, grammar=True)
+            contents.groups["grammar"] = self.grammar
         for attachment in filter(None, (self.context, self.masks)):
             more = attachment.contents()
             contents.header.update(more.header)
@@ -176,5 +206,6 @@ def read_star_model(archive: Archive) -> Model:
         extractor=extractor_named(header["features"]),
         context=hook("read context")(archive) if header.get("context") else None,
         masks=hook("read masks")(archive) if header.get("masks") else None,
+        grammar=archive.build(Grammar, "grammar") if header.get("grammar") else None,
         **{name: header[name] for name in Model.SETTINGS},
     )

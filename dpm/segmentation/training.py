@@ -80,6 +80,8 @@ def add_masks(
     (128, 128)
     """
     bare, dataset = load_models(models), as_dataset(dataset, "train", split)
+    if grammars := [model.label for model in bare if model.grammar]:
+        raise DpmError(f"the {grammars[0]!r} model is a grammar, and those cannot learn masks")
     masked = with_masks(bare, dataset, Workers(jobs, scheduler))
     if all(new is old for new, old in zip(masked, bare, strict=True)):
         labels = ", ".join(model.label for model in bare)

@@ -18,6 +18,10 @@ def areas(boxes: np.ndarray) -> np.ndarray:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
+def has_area(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 0] < boxes[..., 2]) & (boxes[..., 1] < boxes[..., 3])
+
+
 def clipped(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     """Cut the boxes to the image. One that lies outside it is left with no area."""
     return np.clip(boxes, 0, [width, height, width, height])

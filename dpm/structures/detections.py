@@ -22,6 +22,7 @@ _COLUMNS = (
     "keypoints",
     "cutouts",
     "corners",
+    "seen",
     "track",
 )
 
@@ -50,6 +51,8 @@ class Detection:
         The object's mask within its own rectangle, if masks were asked for.
     corners : list of list of float or None
         The x and y of the oriented box's four corners, if the model searches angles.
+    seen : list of int or None
+        The number of each part in `parts`, if a model has a grammar. The others are hidden.
     track : int or None
         The object's id, which it keeps from frame to frame, if tracking was asked for.
 
@@ -70,6 +73,7 @@ class Detection:
     keypoints: list[list[float]] | None = None
     cutout: Cutout | None = None
     corners: list[list[float]] | None = None
+    seen: list[int] | None = None
     track: int | None = None
 
 
@@ -111,6 +115,9 @@ class Detections:
     corners : (n, 4, 2) ndarray of float64 or None
         The x and y of each oriented box's corners, if a model searches angles. They run
         clockwise on the screen from the object's own top-left corner.
+    seen : (n, P) ndarray of bool or None
+        Which parts were seen, if a model has a grammar. A part that a grammar takes for hidden,
+        or places wholly outside the image, is False here and NaN in `parts`.
     track : (n,) ndarray of int or None
         Each object's id, if tracking was asked for. Ids count from 1 in each video.
     frame : int or None
@@ -148,6 +155,7 @@ class Detections:
     skeleton: Skeleton | None = field(default=None, repr=False)
     cutouts: np.ndarray | None = field(default=None, repr=False)
     corners: np.ndarray | None = field(default=None, repr=False)
+    seen: np.ndarray | None = field(default=None, repr=False)
     track: np.ndarray | None = field(default=None, repr=False)
     frame: int | None = field(default=None, repr=False)
     time: float | None = field(default=None, repr=False)
@@ -157,6 +165,8 @@ class Detections:
         shapes = {"xyxy": (n, 4), "corners": (n, 4, 2), "parts": (n, *self.parts.shape[1:2], 4)}
         if self.keypoints is not None:
             shapes["keypoints"] = (n, *self.keypoints.shape[1:2], 3)
+        if self.seen is not None:
+            shapes["seen"] = (n, *self.seen.shape[1:2])
         for name, column in self._columns().items():
             shape, expected = column.shape, shapes.get(name, (n,))
             if shape != expected:
@@ -303,6 +313,7 @@ class Detections:
             keypoints=None if self.keypoints is None else self.keypoints[at].tolist(),
             cutout=None if self.cutouts is None else self.cutouts[at],
             corners=None if self.corners is None else self.corners[at].tolist(),
+            seen=None if self.seen is None else np.flatnonzero(self.seen[at]).tolist(),
             track=None if self.track is None else int(self.track[at]),
         )
 

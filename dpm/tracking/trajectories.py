@@ -141,6 +141,8 @@ def _between(frame: int, before: _Sighting, after: _Sighting) -> Detections:
     weaker = min(before, after, key=attrgetter("margin"))
     one, shift = weaker.found[[weaker.row]], centres(box) - centres(weaker.box)
     one = replace(one, xyxy=box[None], parts=np.full_like(one.parts, np.nan))
+    if one.seen is not None:
+        one.seen[:] = False
     if one.corners is not None:
         one.corners[:] += shift
     if one.keypoints is not None:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dpm
+import naive
 from dpm.detection.exact.search import ExactSearch
 from dpm.detection.postprocessing import survivors
 from dpm.detection.scales import SizeRange
@@ -103,6 +104,18 @@ def test_every_star_model_imports(shared):
     assert {len(component.parts) for model in models for component in model.components} == {8}
 
 
-def test_the_grammar_model_is_refused_by_name(shared):
-    with pytest.raises(dpm.DpmError, match=r"person_grammar_final\.mat: a grammar model"):
-        dpm.load_model(shared / "release5" / "person_grammar_final.mat")
+def test_the_grammar_scores_as_its_own_rules_say(shared):
+    from scipy.io import loadmat
+
+    path = shared / "release5" / "person_grammar_final.mat"
+    stored = loadmat(path, squeeze_me=True, struct_as_record=False)["model"]
+    image = read_image(shared / "reference" / "000001.png")[:240:3, :330:3].copy()
+    (found,) = ExactSearch([dpm.load_model(path)], SizeRange()).find(image, [-np.inf], 1)
+    features = Features(ScaledImages(image, Geometry(80, 110), 0, shared=False), HOG, Scratch())
+    levels = [features.whole(Level(0, 0, cell)).copy() for cell in (2, 4, 8)]
+    for level, cell_size in ((1, 4), (2, 8)):
+        own = found.take(np.flatnonzero(found.cell_size == cell_size))
+        x, y = (own.root + stored.maxsize[::-1].astype(int) + 1).T
+        theirs = naive.release5_start_rules(stored, levels, level)
+        np.testing.assert_allclose(own.score, theirs[own.component, y, x], atol=1e-3)
+        assert own.score.max() == pytest.approx(theirs.max(), abs=1e-3)

@@ -1,14 +1,18 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import dpm
-from made_up import random_image, random_model
+from made_up import random_grammar, random_image, random_model
 
 
-@pytest.mark.parametrize("parts", [0, 5])
-def test_the_maps_add_up_to_the_scores_of_the_detections(parts):
+@pytest.mark.parametrize(
+    "make", [partial(random_model, parts=0), partial(random_model, parts=5), random_grammar]
+)
+def test_the_maps_add_up_to_the_scores_of_the_detections(make):
     rng = np.random.default_rng(0)
-    detector, image = dpm.Detector(random_model(rng, parts=parts)), random_image(rng, 90, 120)
+    detector, image = dpm.Detector(make(rng)), random_image(rng, 90, 120)
     levels = detector.score_maps(image)
     for level in levels:
         added = level.root + level.spread.sum(axis=1) + level.bias[:, None, None]

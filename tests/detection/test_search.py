@@ -20,7 +20,7 @@ from dpm.detection.exact.search import ExactSearch
 from dpm.detection.scales import SizeRange
 from dpm.features import scaled
 from dpm.model.symmetry import mirror_component
-from made_up import random_image, random_model
+from made_up import random_grammar, random_image, random_model
 
 COLUMNS = ("xyxy", "score", "confidence", "label", "component", "parts")
 
@@ -71,6 +71,14 @@ def test_a_coarser_octave_has_its_parts_on_the_finer_one_and_its_own_bias(rng):
     assert_as_defined(found, 16, naive.star_matches(model, *cells, 1))
 
 
+@pytest.mark.parametrize(("height", "width", "rules"), [(52, 70, 3), (26, 24, 1)])
+def test_every_window_of_a_grammar_scores_as_defined(rng, height, width, rules):
+    model, image = random_grammar(rng), random_image(rng, height, width)
+    (found,) = ExactSearch([model], SizeRange()).find(image, [-np.inf], 1)
+    assert len(set(found.component)) >= rules
+    assert_as_defined(found, 8, naive.grammar_matches(model, *levels(image, 8), 0))
+
+
 def levels(image, cell):
     return naive.hog(image, cell), naive.hog(image, cell // 2)
 
@@ -84,9 +92,17 @@ def assert_as_defined(found, cell_size, expected):
     assert np.mean([a == b for a, b in zip(found.parts.tolist(), places, strict=True)]) > 0.98
 
 
-@pytest.mark.parametrize("options", [{}, {"channels": 48, "upsample": 2}, {"extra_octave": True}])
-def test_dividing_the_work_changes_nothing(rng, monkeypatch, options):
-    model, image = random_model(rng, overlap=1.0, **options), random_image(rng, 190, 310)
+@pytest.mark.parametrize(
+    ("make", "options"),
+    [
+        (random_model, {}),
+        (random_model, {"channels": 48, "upsample": 2}),
+        (random_model, {"extra_octave": True}),
+        (random_grammar, {}),
+    ],
+)
+def test_dividing_the_work_changes_nothing(rng, monkeypatch, make, options):
+    model, image = make(rng, overlap=1.0, **options), random_image(rng, 190, 310)
     monkeypatch.setattr(exact, "score_block", score_block := Mock(wraps=exact.score_block))
     whole, whole_levels = dpm.Detector(model, jobs=1).detect(image, 0.5), score_block.call_count
     assert_same(whole, dpm.Detector(model, jobs=3).detect(image, 0.5))

@@ -1,12 +1,14 @@
 """Random models and generated pictures, for tests that need no public data."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from dpm.features.extractor import HOG, HOG_WITH_COLOUR
 from dpm.io.datasets.dataset import Dataset, Sample
+from dpm.model.grammar import RIGID, Grammar
 from dpm.model.star import Component, Model
 
 
@@ -24,6 +26,29 @@ def random_model(rng, roots=((4, 7), (8, 3)), parts=3, channels=32, label="thing
         for rows, columns in roots
     ]
     return Model(label, tuple(components), extractor=extractor, **settings)
+
+
+def random_grammar(rng, label="thing", **settings):
+    """A rigid top, a middle that is one of two stars or hidden, and a foot or an occluder."""
+
+    def star(root, parts=0, size=(6, 6)):
+        [plain] = random_model(rng, [root], parts).components
+        return replace(plain, parts=rng.normal(0, 0.05, (parts, *size, 32)), bias=plain.bias + 1)
+
+    top, middle = star((4, 7), 2, (8, 7)), star((3, 5), 1, (4, 9))
+    stars = top, middle, star((3, 4), 2), star((3, 3)), star((3, 7)), star((4, 4), 1)
+    deformation = rng.uniform((0.01, -0.02) * 2, (0.05, 0.02) * 2, (4, 3, 4))
+    deformation[0] = RIGID, 0, RIGID, 0
+    grammar = Grammar(
+        choices=np.array([[0, 0, 0], [1, 2, 3], [4, 4, 4], [5, 5, 5]]),
+        deformation=deformation,
+        occluders=np.isin(range(6), [3, 5]),
+        uses=np.array([[1, 0, 0, 1], [1, 1, 0, 1], [1, 1, 1, 0]]),
+        anchors=np.array([[(0, 0), (1, 4), (0, y), (2, y)] for y in (4, 7, 7)]),
+        windows=np.array([[7, 4], [7, 7], [7, 10]]),
+        bias=rng.normal([[-1], [-1.7], [-1.2]], 0.1, (3, 2)),
+    )
+    return Model(label, stars, grammar=grammar, **settings)
 
 
 def random_image(rng, height, width):

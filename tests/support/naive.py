@@ -126,23 +126,28 @@ def best_placement(response, anchor_x, anchor_y, deformation):
     return best
 
 
-def star_matches(model, root_cells, part_cells, octave):
-    """Match as voc-release5 does, and return {(x, y): (score, component, parts)}, unpadded."""
-    pady, padx = np.max([c.root.shape[:2] for c in model.components], axis=0)
+def star_tables(model, root_cells, part_cells, octave, padding):
+    """Match as voc-release5 does. Give each component's {(x, y): (score, parts)}, unpadded."""
+    pady, padx = padding
 
-    def padded(cells):
-        out = np.zeros((len(cells) + 2 * pady + 2, cells.shape[1] + 2 * padx + 2, cells.shape[2]))
+    def padded(cells, more=(0, 0)):
+        rows, columns, channels = cells.shape
+        out = np.zeros((rows + 2 * pady + 2 + more[0], columns + 2 * padx + 2 + more[1], channels))
         out[..., 31] = 1
-        out[pady + 1 : -pady - 1, padx + 1 : -padx - 1] = cells
+        out[pady + 1 : pady + 1 + rows, padx + 1 : padx + 1 + columns] = cells
         return out
 
-    roots, fine = padded(root_cells), padded(part_cells)
     smallest = np.min([(6, 6)] + [c.root.shape[:2] for c in model.components], axis=0)
-    table = fine.shape[:2] - smallest + 1
-    found = {}
-    for index, component in enumerate(model.components):
-        responses = [correlate(fine, part) for part in component.parts]
-        for (y, x), score in np.ndenumerate(correlate(roots, component.root)):
+    table = padded(part_cells).shape[:2] - smallest + 1
+    sizes = [part.shape[:2] for component in model.components for part in component.parts]
+    for component in model.components:
+        # Every part may go wherever the smallest fits.
+        responses = [
+            correlate(padded(part_cells, part.shape[:2] - np.min(sizes, axis=0)), part)
+            for part in component.parts
+        ]
+        found = {}
+        for (y, x), score in np.ndenumerate(correlate(padded(root_cells), component.root)):
             score, places = score + component.bias[octave], []
             for response, (ax, ay), costs in zip(
                 responses, component.anchors, component.deformation, strict=True
@@ -151,13 +156,120 @@ def star_matches(model, root_cells, part_cells, octave):
                 if not (0 <= ay < table[0] and 0 <= ax < table[1]):
                     break
                 gain, px, py = best_placement(response, ax, ay, costs)
+                if px is None:
+                    break
                 score += gain
                 places.append([px - padx - 1, py - pady - 1])
             else:
-                key = (x - padx - 1, y - pady - 1)
-                if key not in found or score > found[key][0]:
-                    found[key] = (score, index, places)
+                found[x - padx - 1, y - pady - 1] = score, places
+        yield found
+
+
+def best_at_each_place(tables):
+    """Turn each component's {(x, y): (score, parts)} into {(x, y): (score, component, parts)}."""
+    found = {}
+    for index, table in enumerate(tables):
+        for key, (score, parts) in table.items():
+            if key not in found or score > found[key][0]:
+                found[key] = (score, index, parts)
     return found
+
+
+def star_matches(model, root_cells, part_cells, octave):
+    padding = np.max([c.root.shape[:2] for c in model.components], axis=0)
+    return best_at_each_place(star_tables(model, root_cells, part_cells, octave, padding))
+
+
+def grammar_matches(model, root_cells, part_cells, octave):
+    """Try every star at every place in every slot. Parts are x, y, columns and rows, or zeros."""
+    grammar, (rows, columns, _) = model.grammar, root_cells.shape
+    padding = grammar.windows.max(axis=0)[::-1]
+    stars = list(star_tables(model, root_cells, part_cells, octave, padding))
+    sizes = [
+        []
+        if hides
+        else [[2 * side for side in c.root.shape[1::-1]], *(p.shape[1::-1] for p in c.parts)]
+        for c, hides in zip(model.components, grammar.occluders, strict=True)
+    ]
+
+    @functools.cache
+    def filled(slot, ax, ay):
+        best = -np.inf, []
+        for star, costs in zip(grammar.choices[slot], grammar.deformation[slot], strict=True):
+            xx, x1, yy, y1 = costs.tolist()
+            for dx, dy in itertools.product([0] if xx >= 1000 else range(4, -5, -1), repeat=2):
+                x, y = ax - dx, ay - dy
+                score, parts = stars[star].get((x, y), (-np.inf, []))
+                score -= xx * dx * dx + x1 * dx + yy * dy * dy + y1 * dy
+                if score > best[0]:
+                    places = zip([(2 * x + 1, 2 * y + 1), *parts], sizes[star], strict=False)
+                    best = score, [[*place, *size] for place, size in places]
+        return best
+
+    def windows(rule):
+        width, height = grammar.windows[rule]
+        for x, y in itertools.product(range(-width, columns + 2), range(-height, rows + 2)):
+            total, parts = grammar.bias[rule, octave], []
+            for slot, (ax, ay) in enumerate(grammar.anchors[rule].tolist()):
+                score, own = filled(slot, x + ax, y + ay) if grammar.uses[rule, slot] else (0, [])
+                room = max(len(sizes[star]) for star in grammar.choices[slot])
+                total, parts = total + score, parts + own + [[0] * 4] * (room - len(own))
+            if total > -np.inf:
+                yield (x, y), (total, parts)
+
+    return best_at_each_place(dict(windows(rule)) for rule in range(len(grammar.uses)))
+
+
+def release5_start_rules(model, levels, level):
+    """Score a MATLAB model's start rules by the general recursion, over one padded level.
+
+    `levels` holds the unpadded features of one step's first three octaves.
+    """
+    pady, padx = model.maxsize.astype(int)
+    padding, smallest = (
+        [(pady + 1,) * 2, (padx + 1,) * 2],
+        np.min([f.size for f in model.filters], 0),
+    )
+    mirror = [*range(9, -1, -1), *range(17, 9, -1), 18, *range(26, 18, -1), 29, 30, 27, 28, 31]
+
+    def weights(owner):
+        return np.array(model.blocks[int(owner.blocklabel) - 1].w, float, ndmin=1)
+
+    def read(table, level, step=1, dx=0, dy=0):
+        rows, columns = np.add(levels[level].shape[:2], np.sum(padding, 1)) - smallest + 1
+        wide = np.pad(table, 64, constant_values=-np.inf)
+        return wide[64 + dy :: step, 64 + dx :: step][:rows, :columns]
+
+    @functools.cache
+    def symbol(number, level):
+        if (stored := model.symbols[number - 1]).type != "T":
+            return np.max([rule(r, level) for r in np.atleast_1d(model.rules[number - 1])], axis=0)
+        own = model.filters[stored.filter - 1]
+        block = weights(own).reshape((*own.size, 32), order="F")
+        cells = np.pad(levels[level], [*padding, (0, 0)])
+        cells[..., 31] = np.pad(levels[level][..., 31], padding, constant_values=1)
+        return read(correlate(cells, block[:, ::-1, mirror] if own.flip else block), level)
+
+    def rule(r, level):
+        total = 10 * weights(r.offset)[0] + weights(r.loc)[level]
+        if r.type == "D":
+            spring = getattr(r, "def")
+            costs = weights(spring) * (1, -1 if spring.flip else 1, 1, 1)
+            return total + np.max(
+                [
+                    read(symbol(int(r.rhs), level), level, 1, -dx, -dy)
+                    - costs @ (dx * dx, dx, dy * dy, dy)
+                    for dx, dy in itertools.product(range(-4, 5), repeat=2)
+                ],
+                axis=0,
+            )
+        anchors = np.array(list(r.anchor), int).reshape(-1, 3)
+        for number, (x, y, finer) in zip(np.atleast_1d(r.rhs), anchors, strict=True):
+            table = symbol(int(number), level - finer)
+            total = total + read(table, level, 2**finer, x - finer * padx, y - finer * pady)
+        return total
+
+    return np.array([rule(r, level) for r in model.rules[model.start - 1]])
 
 
 def shared_area(first, second):

@@ -48,9 +48,10 @@ def score_block(
     """
     geometry = features.geometry
     extents = geometry.cells(scale.roots), geometry.cells(scale.parts)
-    regions = {m: region for m in thresholds if (region := m.limits.valid_region(*extents, block))}
+    regions = {m: region for m in thresholds if (region := m.valid_region(*extents, block))}
     if regions:
-        space, cell_size = workspace(features, scale, regions), geometry.cell_size(scale.roots)
+        space = workspace(features, scale, regions)
         for turn, (matcher, region) in enumerate(regions.items()):
             threshold, tiled = thresholds[matcher], turn > 0
-            yield matcher, matcher.score(region, space, scale.bias, cell_size, threshold, tiled)
+            if scored := matcher.score(features, scale, block, region, space, threshold, tiled):
+                yield matcher, scored

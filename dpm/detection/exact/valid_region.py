@@ -28,7 +28,8 @@ class WindowLimits:
         def along(axis: int) -> Callable:
             roots = [component.root.shape[axis] for component in model.components]
             anchors = [(c.anchors[:, 1 - axis] + 1).tolist() for c in model.components]
-            return lru_cache(1024)(partial(_spans, model.padding[axis] + 1, roots, anchors))
+            parts = [c.parts.shape[1 + axis] for c in model.components if len(c.parts)]
+            return lru_cache(1024)(partial(_spans, model.padding[axis] + 1, roots, parts, anchors))
 
         self.valid_region = lru_cache(512)(partial(_valid_region, along(0), along(1)))
         """This maps the extents of the roots' and the parts' level, and a block of root positions,
@@ -50,6 +51,7 @@ def _valid_region(
 def _spans(
     padding: int,
     roots: list[int],
+    parts: list[int],
     anchors: list[list[int]],
     root_cells: int,
     part_cells: int,
@@ -66,18 +68,22 @@ def _spans(
             stop = min(stop, (last_anchor - max(offsets)) // 2 + 1)
         windows.append((start, stop))
         if start < stop:
-            root_reads.append((start, stop + (root - 1) // PART_SIZE * PART_SIZE))
-            spread.append(
-                (start + min(offsets, default=0) // 2, stop + max(offsets, default=0) // 2)
-            )
-    if not spread:
+            root_reads.append((start, stop + _last_piece(root)))
+        if start < stop and offsets:
+            spread.append((start + min(offsets) // 2, stop + max(offsets) // 2))
+    if not root_reads:
         return None
     start, stop = _hull([(start, stop) for start, stop in windows if start < stop])
-    first, end = _hull(spread)
-    part_reads = 2 * first - MAX_SHIFT, 2 * end + MAX_SHIFT
-    part_bounds = -padding, part_cells + padding - PART_SIZE + 1
+    first, end = _hull(spread or [(start, stop)])
+    part_reads = 2 * first - MAX_SHIFT, 2 * end + MAX_SHIFT + _last_piece(max(parts, default=1))
+    part_bounds = -padding, part_cells + padding - min(parts, default=PART_SIZE) + 1
     spans = [(start, stop), _hull(root_reads), (first, end), part_reads, part_bounds]
     return np.array(windows) - start, spans
+
+
+def _last_piece(side: int) -> int:
+    """Return where the last 6 x 6 piece of a filter starts."""
+    return (side - 1) // PART_SIZE * PART_SIZE
 
 
 def _hull(spans: list[tuple[int, int]]) -> tuple[int, int]:

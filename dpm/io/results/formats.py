@@ -113,7 +113,8 @@ class JsonLines(Format):
     @staticmethod
     def has_form(lines: Iterator[str]) -> bool:
         keys = "image (frame time )?width height detections"
-        inner_keys = "label score confidence box component parts( keypoints)?( corners)?( track)?"
+        inner_keys = "label score confidence box component parts"
+        inner_keys += "( keypoints)?( corners)?( seen)?( track)?"
         return all(
             _has_keys(entry := _exact_json(line[:-1]), keys)
             and all(

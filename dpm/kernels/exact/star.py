@@ -12,21 +12,37 @@ import numpy as np
 
 from dpm.kernels.exact.correlation import Tiles, correlator
 from dpm.kernels.exact.deformation import spread
-from dpm.kernels.exact.windows import add_maps, best_windows, start_scores
+from dpm.kernels.exact.windows import add_maps, best_windows, interleave, start_scores
 from dpm.kernels.jit import kernel
 from dpm.kernels.layout import fill_between
 from dpm.kernels.rect import Rect
 
 
 class Filters(NamedTuple):
-    """A model's part filters, or the 6 x 6 pieces of its root filters."""
+    """A model's part filters or its root filters, in pieces of 6 x 6 cells."""
 
     weights: np.ndarray
     """These come from `transform_filters`."""
     in_padding: np.ndarray
-    """(planes, LANES): each filter's response where it lies wholly in the padding."""
+    """(planes, LANES): each piece's response where it lies wholly in the padding."""
     offsets: np.ndarray
-    """(filters, 3): its component, and the x and y from the root to where its map is read."""
+    """(maps, 3): a map's component, and the x and y from the root to where it is read.
+
+    Each piece of a root has a map, and so has each whole part.
+    """
+
+
+class LargeParts(NamedTuple):
+    """How the pieces of P parts add up, where some part has more than one."""
+
+    offsets: np.ndarray
+    """(pieces, 3): a piece's part, and its x and y in that."""
+    placements: Rect
+    """The parts' responses are needed here."""
+    limits: np.ndarray
+    """(P, 4): `placements` from its own corner, once for each part."""
+    sums: np.ndarray
+    """This is (P, rows, columns + LANES) of working memory."""
 
 
 class ValidRegion(NamedTuple):
@@ -41,7 +57,7 @@ class ValidRegion(NamedTuple):
     spread: Rect
     """The spread maps are read here. They have one position for every two cells of the parts."""
     part_reads: Rect
-    """The distance transform reads the parts' responses here."""
+    """The responses of the parts' pieces are read here."""
     part_bounds: Rect
     """A part may be placed here, where it lies inside the padded level."""
 
@@ -91,6 +107,7 @@ def block_scorer(channels: int) -> Callable:
         threshold: float,
         space: Workspace,
         ready: bool,
+        large: LargeParts | None,
     ) -> int:
         """Fill `space.scores` over `area`, and return how many windows are listed as the best.
 
@@ -107,6 +124,11 @@ def block_scorer(channels: int) -> Callable:
             fill_between(values, extent, reads, computed, filters.in_padding)
 
         _, _, values, extent = space.parts
+        if large is not None:  # Numba compiles this only for the models that need it.
+            pieces, placements, limits, sums = large
+            start_scores(np.zeros(len(limits), np.float32), limits, sums)
+            add_maps(values, extent, area.part_reads, pieces, placements, limits, sums)
+            interleave(sums, placements, limits, np.arange(len(limits)), placements, values, extent)
         fill_between(values, extent, area.part_reads, area.part_bounds, unreachable)
         spread(values, extent, costs, area.spread, space.half, space.spread)
 

@@ -65,6 +65,46 @@ def add_maps(
 
 
 @kernel
+def interleave(
+    scores: np.ndarray,
+    windows: Rect,
+    limits: np.ndarray,
+    sources: np.ndarray,
+    wanted: Rect,
+    maps: np.ndarray,
+    extent: Rect,
+) -> None:
+    """Make scores into maps again, which `spread` can take: map i gets component `sources[i]`.
+
+    `scores` starts at the corner of `windows`. `maps` is (planes, rows, columns, LANES), covers
+    `extent` and is written within `wanted`, which must be at least LANES wide. A map is −inf where
+    its component has no score, and everywhere if its source is negative.
+    """
+    maps, nothing = ending_in(maps, (LANES,)), splat(-np.inf, LANES)
+    width, shift = wanted.right - wanted.left, wanted.left - windows.left
+    lines = np.empty((LANES, width + LANES), np.float32)
+    for first in range(0, len(sources), LANES):
+        for row in range(wanted.top, wanted.bottom):
+            y = row - windows.top
+            for lane in range(LANES):
+                c = peek(sources, (first + lane,)) if first + lane < len(sources) else -1
+                start = stop = 0
+                if c >= 0 and peek(limits, (c, 0)) <= y < peek(limits, (c, 1)):
+                    start = min(max(peek(limits, (c, 2)) - shift, 0), width)
+                    stop = min(max(peek(limits, (c, 3)) - shift, start), width)
+                for x in range(0, start, LANES):
+                    store(lines, (lane, x), nothing)
+                for x in range(start, stop, LANES):
+                    store(lines, (lane, x), load(scores, (c, y, x + shift), LANES))
+                for x in range(stop, width, LANES):
+                    store(lines, (lane, x), nothing)
+            for next_x in range(0, width, LANES):
+                x = min(next_x, width - LANES)
+                corner = (first // LANES, row - extent.top, x + wanted.left - extent.left, 0)
+                store_along(maps, corner, 2, transposed(load_along(lines, (0, x), 0, LANES)))
+
+
+@kernel
 def best_windows(
     scores: np.ndarray,
     windows: Rect,
@@ -78,7 +118,7 @@ def best_windows(
     The component, x and y go to a row of `roots`, and the score to `best`. The number of rows is
     returned.
     """
-    components = len(limits)
+    components = len(limits) if threshold < np.inf else 0
     count = 0
     for c in range(components):
         for y in range(limits[c, 0], limits[c, 1]):

@@ -32,3 +32,19 @@ def test_summing_maps_and_listing_the_best(rng, filters, rows, columns):
         for (y, x), score in np.ndenumerate(expected.max(axis=0))
         if score > -1
     )
+
+
+@given(generators, st.integers(1, 11), st.integers(1, 4), st.integers(8, 20))
+def test_interleaving_scores_into_maps(rng, count, rows, columns):
+    scores = rng.normal(size=(3, 5, 12 + 8)).astype(np.float32)
+    limits = np.array([[0, 5, 0, 12], [1, 3, 2, 7], [2, 2, 9, 4]])
+    sources, (top, left) = rng.integers(-1, 3, count), rng.integers(-10, 14, 2) // (4, 1)
+    wanted = Rect(top, top + rows, left, left + columns)
+    maps = np.zeros((-(-count // 8), rows + 1, columns + 1, 8), np.float32)
+    windows.interleave(scores, Rect(0, 5, 0, 12), limits, sources, wanted, maps, wanted.grown(1, 0))
+    expected = np.zeros((count, rows + 1, columns + 1))
+    for at, y, x in np.ndindex(count, rows, columns):
+        first, last, start, stop = limits[sources[at]]
+        inside = sources[at] >= 0 and first <= top + y < last and start <= left + x < stop
+        expected[at, y + 1, x + 1] = scores[sources[at], top + y, left + x] if inside else -np.inf
+    np.testing.assert_array_equal(by_filter(maps)[:count], expected)
