@@ -20,7 +20,7 @@ _COLOUR_COST, _MARGIN_BONUS, _HIGHEST_COST = 18.0, 1.5, 10.0
 _COLOUR_RATE = 0.15  # A sure detection gives its track this share of its colours.
 # Each detection adds its margin and a bonus to its track's evidence, until that is enough.
 _SIGHTING_BONUS, _ENOUGH_EVIDENCE = 0.7, 3.0
-# A track ends after this many frames without a detection.
+# A track ends after this many frames without a detection, or once it has left the picture.
 _PATIENCE, _PATIENCE_UNTIL_CONFIRMED = 75, 2
 
 _TRACK = np.dtype(
@@ -82,7 +82,9 @@ class Tracker:
         # Neighbouring frames make the same mistakes, so frames that lie further apart prove more.
         seen["is_confirmed"] |= (margins >= 0) & (seen["evidence"] * elapsed >= _ENOUGH_EVIDENCE)
         patience = np.where(tracks["is_confirmed"], _PATIENCE, _PATIENCE_UNTIL_CONFIRMED)
-        is_waiting = tracks["unseen_for"] <= patience
+        centres = tracks["filter"]["mean"][:, :2]
+        is_in_view = ((centres >= 0) & (centres <= pixels.shape[1::-1])).all(axis=1)
+        is_waiting = is_in_view & (tracks["unseen_for"] <= patience)
         is_waiting[old] = False
         self._tracks = np.concatenate([seen[seen["key"] != NO_TRACK], tracks[is_waiting]])
         return seen["key"].copy()

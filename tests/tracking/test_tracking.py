@@ -50,6 +50,11 @@ def test_a_long_gap_stays_empty_and_a_very_long_one_ends_the_track(gap, second_i
     assert ids(here + [[]] * gap + here) == [[1]] * 10 + [[]] * gap + [[second_id]] * 10
 
 
+def test_one_that_leaves_does_not_pass_its_id_to_the_next_that_comes():
+    leaving = [[thing(x)] for x in range(360, 381, 2)]
+    assert ids(leaving + [[]] * 20 + leaving[::-1]) == [[1]] * 11 + [[]] * 20 + [[2]] * 11
+
+
 def test_look_alikes_keep_their_ids_as_they_cross():
     scenes = [[thing(100 + 3 * t), thing(220 - 3 * t)][: 1 + (abs(t - 20) > 3)] for t in range(40)]
     last = follow(scenes)[-1]
