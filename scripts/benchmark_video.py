@@ -36,7 +36,9 @@ def time_steps(clip):
 
     def timed(title, items):
         start, items = time.process_time(), list(items)
-        click.echo(f"{title:24} {1000 * (time.process_time() - start) / len(items):6.2f} CPU ms a frame")
+        click.echo(
+            f"{title:24} {1000 * (time.process_time() - start) / len(items):6.2f} CPU ms a frame"
+        )
         return items
 
     with reading_video(clip) as video:
@@ -59,11 +61,17 @@ def main(folder, count, jobs):
         write_clip(folder, count, clip := Path(work, "clip.mp4"))
         time_steps(clip)
         command = [sys.executable, "-m", "dpm", "detect", clip, "-m", "person", "-j", str(jobs)]
-        for options in (["--fast"], ["--fast", "--track"], ["--fast", "--track", "--draw", "drawn"]):
+        for options in (
+            ["--fast"],
+            ["--fast", "--track"],
+            ["--fast", "--track", "--draw", "drawn"],
+        ):
             start = time.perf_counter()
             subprocess.run([*command, *options], cwd=work, stdout=subprocess.DEVNULL, check=True)
             rate = count / (time.perf_counter() - start)
-            click.echo(f"{' '.join(options[:3]):24} {rate:6.1f} frames a second, as a whole process")
+            click.echo(
+                f"{' '.join(options[:3]):24} {rate:6.1f} frames a second, as a whole process"
+            )
 
 
 if __name__ == "__main__":

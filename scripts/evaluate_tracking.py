@@ -13,6 +13,9 @@ from scipy.optimize import linear_sum_assignment
 
 import dpm
 from dpm.evaluation.matching import MIN_OVERLAP
+from dpm.io.sequences import decoded_frames
+from dpm.io.sources import each_frame
+from dpm.io.video import Video
 from dpm.structures.boxes import iou
 
 
@@ -45,13 +48,15 @@ def distinct(frames):
 @click.command()
 @click.argument("sequences", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--fast", is_flag=True)
+@click.option("--live", is_flag=True, help="Do not wait for later frames, but drop none either.")
 @click.option("--jobs", type=int)
-def main(sequences, fast, jobs):
+def main(sequences, fast, live, jobs):
     """Each of SEQUENCES is a folder with img1/ and gt/gt.txt."""
     detector = dpm.Detector("person", jobs, fast)
     click.echo(f"{'sequence':20} {'IDF1':>5} {'ids':>5} {'people':>7}")
     for sequence in sequences:
-        frames = detector.detect_frames(sequence / "img1", track=True)
+        video = Video(decoded_frames(each_frame(sequence / "img1"), 1, 1), is_live=live)
+        frames = detector.detect_frames(video, track=True)
         truth, results = true_objects(sequence), [(found.track, found.xyxy) for found in frames]
         figures = f"{100 * idf1(truth, results):5.1f} {distinct(results):5} {distinct(truth):7}"
         click.echo(f"{sequence.name:20} {figures}")

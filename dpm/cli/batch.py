@@ -16,7 +16,8 @@ from dpm.io.images import read_image
 from dpm.io.outputs import DRAWING, writing
 from dpm.io.results.crops import Crops
 from dpm.io.results.formats import Result
-from dpm.io.sources import Source, decoded_frames
+from dpm.io.sequences import decoded_frames
+from dpm.io.sources import Source
 from dpm.io.video import Frame, Video, reading_video, writing_video
 from dpm.runtime.parallel import Workers
 from dpm.runtime.progress import with_progress
@@ -64,21 +65,20 @@ class Search:
                 yield _result(source, outcome)
 
     def _run_video(self, source: Source) -> Iterator[Result | DpmError]:
-        with ExitStack() as stack:
-            try:
-                opened = reading_video(
-                    source.address or source.path, self.every, bool(self.drawings)
-                )
-                video = stack.enter_context(opened)
-            except DpmError as error:
-                yield error
-                return
-            yield from self._run_frames(video, source, lambda _: source)
+        video, with_sound = None, bool(self.drawings)
+        try:
+            with reading_video(source.address or source.path, self.every, with_sound) as video:
+                yield from self._run_frames(video, source, lambda _: source)
+        except DpmError as error:
+            if video and error is not video.fault:
+                raise  # Only a fault of the input leaves the other inputs worth searching.
+            yield error
 
     def _run_sequence(self, frames: list[Source]) -> Iterator[Result | DpmError]:
         errors: list[DpmError] = []
         paths, threads = [frame.path for frame in frames], self.detector.workers.local_threads
-        video = Video(decoded_frames(paths, self.every, threads, errors.append), len(frames))
+        decoded = decoded_frames(paths, self.every, threads, errors.append)
+        video = Video(decoded, len(frames), every=self.every)
         yield from self._run_frames(video, frames[0], frames.__getitem__)
         yield from errors
 
@@ -96,7 +96,7 @@ class Search:
             threads = self.detector.workers.threads if self.drawings and not video.is_live else 1
             outcomes = stack.enter_context(closing(Workers(threads).map(self._drawn, results)))
             title = printable((first.sequence or first).name)
-            length = video.length and math.ceil(video.length / self.every)
+            length = video.length and math.ceil(video.length / video.every)
             for found, drawing in with_progress(outcomes, title, length, "frame"):
                 assert found.frame is not None
                 if drawing is not None:
@@ -105,8 +105,8 @@ class Search:
                 if self.crops and found.image is not None:
                     self.crops.save(result, found.image)
                 yield result
-        if video.fault:
-            yield video.fault
+            if video.fault:
+                raise video.fault  # This keeps the drawing from replacing an earlier one.
 
     def _search_image(self, source: Source, all_threads: bool = False) -> Detections | DpmError:
         try:
@@ -131,7 +131,7 @@ class Search:
                 video, track=self.track, keep_image=keep_image, **self.request
             )
         except DpmError as error:
-            if error is not video.fault:  # That one is reported once the drawing is complete.
+            if error is not video.fault:  # That one is raised again after the frames being drawn.
                 raise
 
     def _drawn(self, found: Detections) -> tuple[Detections, np.ndarray | None]:

@@ -19,7 +19,8 @@ from dpm.io.results.crops import Crops
 from dpm.io.results.labels.ledger import copies_among
 from dpm.io.results.spreadsheets import Counts, Csv, DistinctCounts
 from dpm.io.results.writer import RESULTS, Writer
-from dpm.io.sources import MEDIA_SUFFIXES, Source, find_sources, in_sequences
+from dpm.io.sequences import in_sequences
+from dpm.io.sources import MEDIA_SUFFIXES, Source, find_sources
 from dpm.structures.skeleton import Skeleton
 
 log = logging.getLogger("dpm")

@@ -13,7 +13,8 @@ import numpy as np
 from dpm.errors import DpmError
 from dpm.io.datasets.dataset import Sample
 from dpm.io.images import ImageLike, as_rgb
-from dpm.io.sources import each_image, opened_frames
+from dpm.io.sequences import opened_frames
+from dpm.io.sources import each_image
 from dpm.io.video import Frame, Video
 from dpm.model.base import BaseModel, log_odds, logistic
 from dpm.runtime.keywords import forgiving
@@ -265,7 +266,7 @@ class BaseDetector:
             with closing(self._detect_frames(pixels(), request)) as results:
                 if track:
                     cuts = {model.label: request.cut(model) for model in self.models}
-                    yield from tracked(searched(results), cuts, may_wait=not video.is_live)
+                    yield from tracked(searched(results), cuts, not video.is_live, video.every)
                 else:
                     yield from (found for found, _ in searched(results))
             if video.fault:

@@ -3,9 +3,8 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count, takewhile
 from pathlib import Path
@@ -17,10 +16,8 @@ from PIL import Image
 from dpm.errors import DpmError
 from dpm.io.addresses import Address, address_of
 from dpm.io.folders import files_under
-from dpm.io.images import IMAGE_SUFFIXES, as_rgb
-from dpm.io.video import VIDEO_SUFFIXES, Frame, Video, has_frames, reading_video
-from dpm.io.video.frames import numbered
-from dpm.runtime.parallel import Workers
+from dpm.io.images import IMAGE_SUFFIXES
+from dpm.io.video import VIDEO_SUFFIXES, has_frames, reading_video
 
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 _LONGEST_STREAM_NAME = 100
@@ -94,29 +91,6 @@ def find_sources(
     return sources, problems
 
 
-def in_sequences(sources: Sequence[Source]) -> list[Source]:
-    """Give the numbered frames their `sequence`, and put each one's frames in numerical order.
-
-    Images belong together if they share their folder, their type and the text before any number.
-    """
-    groups: dict[object, list[Source]] = defaultdict(list)
-    for source in sources:
-        start = None if source.is_video else re.match(r"(\D*)\d", source.path.stem)
-        groups[
-            source.path.with_name(f"{start[1]}*{source.path.suffix}") if start else source
-        ].append(source)
-    patterns = [key for key, group in groups.items() if isinstance(key, Path) and len(group) > 1]
-    in_folder = Counter(pattern.parent for pattern in patterns)
-    taken = {source.name.casefold() for source in sources if source.is_video}
-    for pattern in patterns:
-        frames = sorted(groups[pattern], key=lambda frame: _numerical_order(frame.path))
-        folder = frames[0].name.rpartition("/")[0] or Path(os.path.realpath(pattern.parent)).name
-        path = pattern.parent if in_folder[pattern.parent] == 1 else pattern
-        taken.add((name := _unused(folder or "frames", taken)).casefold())
-        groups[pattern] = [replace(frame, sequence=Source(path, name)) for frame in frames]
-    return list(chain.from_iterable(groups.values()))
-
-
 def each_image(images: Any) -> Iterable[Any]:
     """Return the images that `images` stands for, as paths, arrays or Pillow images.
 
@@ -128,44 +102,7 @@ def each_image(images: Any) -> Iterable[Any]:
 
 def each_frame(frames: Any) -> Iterable[Any]:
     """Like `each_image`, but a folder's images come in numerical order: 2.png before 10.png."""
-    return _expanded(frames, order=_numerical_order)
-
-
-def opened_frames(frames: Any, every: int, threads: int) -> AbstractContextManager[Video]:
-    """Open a `Video`, a URL, a camera or whatever `each_frame` takes, for one frame in `every`."""
-    if isinstance(frames, Video):
-        return nullcontext(frames)
-    if address := address_of(frames):
-        return reading_video(address, every)
-    is_path = isinstance(frames, str | os.PathLike)
-    if is_path and not os.path.isdir(frames) and has_frames(Path(frames)):  # noqa: PTH112
-        return reading_video(Path(frames), every)
-    # Only files gain from being decoded ahead. Other frames may be live, and would go stale.
-    threads = threads if is_path or isinstance(frames, Sequence) else 1
-    return nullcontext(Video(decoded_frames(each_frame(frames), every, threads)))
-
-
-def decoded_frames(
-    images: Iterable[Any],
-    every: int,
-    threads: int,
-    on_error: Callable[[DpmError], object] | None = None,
-) -> Iterator[Frame]:
-    """Decode one image in `every`. An error goes to `on_error`, or is raised if that is None."""
-
-    def decode(item: tuple[int, Any]) -> Frame | DpmError:
-        try:
-            return Frame(item[0], None, as_rgb(item[1]))
-        except DpmError as error:
-            return error
-
-    for outcome in Workers(threads).map(decode, numbered(images, every)):
-        if isinstance(outcome, Frame):
-            yield outcome
-        elif on_error:
-            on_error(outcome)
-        else:
-            raise outcome
+    return _expanded(frames, order=numerical_order)
 
 
 def _expanded(images: Any, order: Callable[[Path], list] | None) -> Iterable[Any]:
@@ -202,7 +139,8 @@ def _frames_of(files: list[Path]) -> Iterator[Path | np.ndarray]:
                 raise video.fault
 
 
-def _numerical_order(file: Path) -> list:
+def numerical_order(file: Path) -> list:
+    """Give the key that sorts 2.png before 10.png."""
     pieces = re.split(r"(\d+)", str(file))
     return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
 
@@ -228,12 +166,12 @@ def _distinct_names(files: list[tuple[Path, Path]]) -> Iterator[str]:
     uses = Counter(name.casefold() for name in names)
     for (file, _), name in zip(files, names, strict=True):
         if uses[name.casefold()] > 1:
-            name = _unused(f"{name}-{file.suffix[1:]}", uses)
+            name = unused_name(f"{name}-{file.suffix[1:]}", uses)
             uses[name.casefold()] = 1
         yield name
 
 
-def _unused(name: str, taken: Container[str]) -> str:
+def unused_name(name: str, taken: Container[str]) -> str:
     """Add a number to the name if it is among the `taken`, which are case-folded."""
     names = chain([name], (f"{name}-{number}" for number in count(2)))
     return next(each for each in names if each.casefold() not in taken)

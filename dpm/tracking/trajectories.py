@@ -25,7 +25,7 @@ LOOKAHEAD = 30
 # A box is fitted to those of the frames around it, under a Gaussian window of this deviation.
 _SMOOTHING = 2
 _LARGEST_CORRECTION = 0.15  # No side moves by more than this share of the box.
-_FEWEST_FRAMES = 4  # A shorter video cannot confirm its objects, so they need only reach the cut.
+_FEWEST_FRAMES = 5  # A shorter video cannot confirm its objects, so they need only reach the cut.
 
 
 class _Sighting(NamedTuple):
@@ -70,12 +70,14 @@ def tracked(
     frames: Iterable[tuple[Detections, np.ndarray]],
     cuts: Mapping[str, float],
     may_wait: bool = True,
+    every: int = 1,
 ) -> Iterator[Detections]:
     """Yield each frame's objects with their `track` ids, which count from 1 as they appear.
 
     `frames` gives the pixels of each frame after its detections, which include the weak ones and
     have their `frame` set. `cuts` holds the confidence that each class needs. Unless it `may_wait`
-    for later frames, it fills no gaps, and shows an object from its confirmation on.
+    for later frames, it fills no gaps, and shows an object from its confirmation on. `every` is the
+    usual step between frames.
     """
     tracker, ids, lookahead = Tracker(), count(1), LOOKAHEAD * may_wait
     alive: dict[int, _Trajectory] = {}
@@ -91,13 +93,12 @@ def tracked(
             each.id = each.id or next(ids)
         return _result(frame, found, rows, gaps)
 
-    previous, searched = None, 0
+    previous, searched = -every, 0
     for found, pixels in frames:
         cut = np.array([cuts[label] for label in found.label.tolist()])
         margins = log_odds(found.confidence) - log_odds(cut)
         frame, searched = found.frame or 0, searched + 1
-        elapsed = 1 if previous is None else frame - previous
-        keys = tracker.update(pixels, found.xyxy, found.label, margins, elapsed).tolist()
+        keys = tracker.update(pixels, found.xyxy, found.label, margins, frame - previous).tolist()
         alive = {key: alive.get(key) or _Trajectory() for key in tracker.keys}
         for key in tracker.confirmed:
             alive[key].is_confirmed = True
@@ -126,10 +127,11 @@ def _result(
     boxes = found.xyxy
     if found.keypoints is None and found.corners is None:  # Otherwise those define the box.
         steadied = [each.steadied(frame, box) for each, box in zip(rows, boxes, strict=True)]
-        boxes = clipped(np.reshape(steadied, (-1, 4)), *found.image_size)
+        boxes = np.reshape(steadied, (-1, 4))
     if gaps:
         found = Detections.joined([found, *(_between(frame, *ends) for ends in gaps.values())])
         boxes = np.vstack([boxes, found.xyxy[len(rows) :]])
+    boxes = clipped(boxes, *found.image_size)
     track = np.array([each.id for each in (*rows, *gaps)], int)
     return replace(found, xyxy=boxes, track=track)[np.argsort(-found.confidence, kind="stable")]
 

@@ -3,6 +3,7 @@ import json
 from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import skimage.data
@@ -140,6 +141,24 @@ def test_ctrl_c_spares_the_earlier_drawing_and_still_counts(monkeypatch):
     assert counts == [{"image": "clip.mp4", "square": "1"}]
     assert contents("out").items() > earlier.items()
     assert len(frames_of("out/clip.partial.mp4")) == 4
+
+
+def test_a_video_that_breaks_off_spares_the_earlier_drawing_and_the_next_input():
+    detect("clip.mp4", "--draw", "out")
+    earlier = contents("out")
+    with av.open("clip.mp4") as container:
+        packet = list(container.demux())[8]
+    with Path("clip.mp4").open("r+b") as file:
+        file.seek(packet.pos)
+        file.write(b"\xff" * packet.size)
+    result = detect("clip.mp4", "photos/1.png", "--draw", "out")
+    assert (result.exit_code, result.stderr.count("clip.mp4: cannot read")) == (1, 1)
+    assert contents("out").items() > earlier.items()
+    assert {path.name for path in Path("out").iterdir()} == {
+        "clip.mp4",
+        "clip.partial.mp4",
+        "1.png",
+    }
 
 
 @pytest.mark.parametrize("name", ["table", "csv", "counts", "jsonl", "coco", "voc"])

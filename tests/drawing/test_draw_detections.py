@@ -105,3 +105,22 @@ def test_many_objects_of_one_class_are_named_once():
     boxes = [[100 * x, 30, 100 * x + 20, 50] for x in range(9)]
     widths = painted(found_on_black(boxes, (900, 100)))[29].reshape(9, 100).sum(axis=1)
     assert widths[0] > 50 > widths[1:].max() == widths[1:].min() > 20
+
+
+def test_an_id_keeps_its_colour_and_is_shown_in_a_crowd():
+    def colours(ids):
+        picture = replace(found_on_black(grid(2, 1), (100, 50)), track=np.array(ids)).plot()
+        return [picture.getpixel((x, 44)) for x in (44, 94)]
+
+    assert colours([1, 2]) == colours([2, 1])[::-1] != colours([2, 1])
+    crowd = found_on_black(grid(7, 7), (350, 350))
+    assert painted(replace(crowd, track=np.arange(49))).sum() > painted(crowd).sum() + 49 * 100
+
+
+def test_blur_covers_the_box_and_its_margin_and_nothing_else():
+    noise = np.random.default_rng(0).integers(0, 256, (90, 100, 3), np.uint8)
+    picture = np.asarray(found_on_black([[10, 30, 50, 70]], (100, 90)).plot(noise, blur=True))
+    region = np.s_[26:74, 6:54]
+    assert picture[region].std() < noise.std() / 8
+    noise[region] = picture[region]
+    assert np.array_equal(picture, noise)

@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dpm.io.sources import each_frame, each_image, find_sources, in_sequences
+from dpm.io.sequences import in_sequences
+from dpm.io.sources import each_frame, each_image, find_sources
 from dpm.io.video import Frame, writing_video
 
 

@@ -30,7 +30,7 @@ def frame(number, things, size=(400, 100)):
 
 def follow(scenes, every=1, **options):
     frames = (frame(every * at, things) for at, things in enumerate(scenes))
-    return list(tracked(frames, CUTS, **options))
+    return list(tracked(frames, CUTS, every=every, **options))
 
 
 def ids(scenes, **options):
@@ -78,7 +78,7 @@ def test_weak_detections_carry_a_track_but_never_make_one():
 def test_a_flicker_is_left_out_unless_it_is_sure():
     scenes = [[]] * 5 + [[thing(50, confidence=0.5), thing(200, confidence=0.95)]] + [[]] * 5
     assert follow(scenes)[5].confidence.tolist() == [0.95]
-    assert ids(scenes, every=25)[5] == [2, 1]
+    assert ids(scenes[5:], every=25)[0] == [2, 1]
 
 
 def test_a_video_too_short_for_evidence_shows_what_reaches_the_cut():

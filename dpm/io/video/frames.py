@@ -43,6 +43,8 @@ class Video:
     """Whether it goes on without us. It then gives its newest frame, and drops the others."""
     sound: Sound | None = None
     """Its sound, if it has any and that was asked for."""
+    every: int = 1
+    """It gives one frame in this many."""
     fault: DpmError | None = None
     """Why `frames` ended early, if it did. Raising would lose the frames still being searched."""
 

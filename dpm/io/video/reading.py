@@ -1,5 +1,6 @@
 """Opening a video, a stream, a camera or a TIFF, and decoding its frames."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from errno import EIO
@@ -27,10 +28,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 # A playlist names what else to open. One on disk must not reach the network, nor a URL the disk.
 _FILE_OPTIONS = {"protocol_whitelist": "file"}
-_URL_OPTIONS = {
-    "protocol_whitelist": ",".join([*SCHEMES, "crypto", "httpproxy", "rtp", "tls"]),
-    "analyzeduration": "500000",  # The frames of these first microseconds come too late.
-}
+_URL_PROTOCOLS = ",".join([*SCHEMES, "crypto", "httpproxy", "rtp", "tls"])
 _CAMERA_OPTIONS = {"avfoundation": {"framerate": "30"}}  # Most Macs refuse the default of 29.97.
 _PLAYLISTS = ("hls", "dash")
 
@@ -65,7 +63,7 @@ def _reading_tiff(path: Path, every: int) -> Iterator[Video]:
     with ExitStack() as stack:
         with naming_faults(path):
             pictures = stack.enter_context(opened_tiff(path))
-        yield Video(decoded(pictures), len(pictures))
+        yield Video(decoded(pictures), len(pictures), every=every)
 
 
 @contextmanager
@@ -82,7 +80,7 @@ def _reading_stream(source: Path | Address, every: int, with_sound: bool) -> Ite
             latest = newest(chosen, source=stack.pop_all())
             length, chosen = None, stack.enter_context(latest)
         frames = (Frame(number, time, decoder.as_shown(each)) for number, (each, time) in chosen)
-        yield Video(frames, length, decoder.rate, is_live, sound)
+        yield Video(frames, length, decoder.rate, is_live, sound, every)
 
 
 def _opened(source: Path | Address) -> Any:
@@ -96,16 +94,31 @@ def _opened(source: Path | Address) -> Any:
         require_known_scheme(source)
         if source.driver and source.driver not in av.formats_available:
             raise DpmError(f"{source}: this build of PyAV cannot open such a camera")
-        options = _CAMERA_OPTIONS.get(source.driver, {}) if source.driver else _URL_OPTIONS
-        if source.location.startswith("rtsp"):  # Over UDP, a busy machine loses packets.
-            options = options | {"rtsp_flags": "prefer_tcp"}
-        return av.open(
-            source.location,
-            format=source.driver,
-            container_options=options,
-            timeout=ffmpeg.TIMEOUT,
-            **lenient,
-        )
+        options = _CAMERA_OPTIONS.get(source.driver, {}) if source.driver else _url_options()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*did not use these options")
+            return av.open(
+                source.location,
+                format=source.driver,
+                container_options=options,
+                timeout=ffmpeg.TIMEOUT,
+                **lenient,
+            )
+
+
+def _url_options() -> dict[str, str]:
+    """Give FFmpeg's options for every kind of stream. Each kind uses some of them."""
+    import ssl
+
+    # PyAV's wheels look for the trusted certificates where few systems keep them.
+    certificates = ssl.get_default_verify_paths().cafile
+    return {
+        "protocol_whitelist": _URL_PROTOCOLS,
+        "tls_verify": "1",
+        **({"ca_file": certificates} if certificates else {}),
+        "rtsp_flags": "prefer_tcp",  # Over UDP, a busy machine loses packets.
+        "analyzeduration": "500000",  # The frames of these first microseconds come too late.
+    }
 
 
 def _is_recording(container: Any) -> bool:
