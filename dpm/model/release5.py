@@ -22,8 +22,15 @@ _HEADER_BYTES = 128
 _COMPRESSED = 15
 # These models carry no calibration, so they get a typical one, and a typical cut by score.
 _CALIBRATION, _THRESHOLD = (4.0, 2.0), -0.3
-# The person grammar votes, so its confidence differs. This was fitted on VOC2007 trainval.
-_GRAMMAR_CALIBRATION, _GRAMMAR_CONFIDENCE = (3.7, -0.1), 0.4
+# The person grammar has no box regression, and its tall windows cover their neighbours, so it is
+# treated like dpm's own models. These settings were chosen on VOC2007 trainval.
+_FOR_A_GRAMMAR: dict[str, Any] = {
+    "voting": True,
+    "soft_suppression": True,
+    "overlap": 0.6,
+    "calibration": (3.7, -0.1),
+    "min_confidence": 0.4,
+}
 # A bias of −1000 switches a rule off.
 _SWITCHED_OFF = -100
 _NO_MOVEMENT = np.array([RIGID, 0, RIGID, 0])
@@ -50,12 +57,7 @@ def read_release5(path: Path) -> Model:
         min_confidence=float(logistic(_CALIBRATION[0] * _THRESHOLD + _CALIBRATION[1])),
         training={"source": "voc-release5"},
     )
-    if not grammar:
-        return plain
-    # A grammar has no box regression, so it gains from letting its windows vote.
-    return replace(
-        plain, voting=True, calibration=_GRAMMAR_CALIBRATION, min_confidence=_GRAMMAR_CONFIDENCE
-    )
+    return replace(plain, **_FOR_A_GRAMMAR) if grammar else plain
 
 
 def _refuse_huge(path: Path) -> None:
@@ -125,10 +127,11 @@ def _choices(model: Any, symbol: int) -> Iterator[tuple[Component, np.ndarray]]:
             yield _star(model, rule), _NO_MOVEMENT
             continue
         for star, costs in _choices(model, int(rule.rhs)):
-            if costs is not _NO_MOVEMENT if rule.type == "D" else np.any(rule.anchor):
+            if rule.type == "D" and costs is _NO_MOVEMENT:
+                costs = _costs(model, rule)
+            elif rule.type == "D" or np.any(rule.anchor):
                 raise ValueError("a grammar may move each star only once")
-            star = replace(star, bias=star.bias + bias)
-            yield star, _costs(model, rule) if rule.type == "D" else costs
+            yield replace(star, bias=star.bias + bias), costs
 
 
 def _star(model: Any, rule: Any) -> Component:
@@ -136,8 +139,9 @@ def _star(model: Any, rule: Any) -> Component:
     (root, origin), *placed = _placed(rule)
     if any(origin) or any(octaves != 1 for _, (_, _, octaves) in placed):
         raise ValueError("only parts one octave finer than the root are supported")
-    # A mixture hangs its roots on springs too, but those are rigid.
-    for spring in _rules(model, root):
+    for spring in _rules(model, root):  # A mixture hangs even its roots on springs.
+        if _costs(model, spring)[::2].min() < RIGID:
+            raise ValueError("only rigid roots are supported")
         root = int(spring.rhs)
     star = replace(_component(_weights(model, root)), bias=_bias(model, rule))
     springs = [model.rules[symbol - 1] for symbol, _ in placed]
