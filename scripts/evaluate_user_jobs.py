@@ -21,7 +21,7 @@ from dpm.evaluation.curve import judge
 from dpm.evaluation.matching import Outcome
 from dpm.model.rotation import turned_points, upright_boxes
 
-NWPU_CLASSES = {1: "airplane", 2: "ship"}
+NWPU_CLASSES = {1: "airplane", 2: "ship", 10: "vehicle"}
 
 
 def subset(dataset, samples):
@@ -61,33 +61,37 @@ def timed_training(dataset, classes=None, **options):
 
 
 def scores(models, test, jobs):
-    """The mean AP in per cent, and the numbers of detections shown and of objects."""
+    """The mean AP in per cent, and a line with the all-point AP and the counts."""
     evaluation = dpm.evaluate(models, test, jobs=jobs)
     counts = [(c.counts.shown.sum(), c.counts.labelled.sum()) for c in evaluation.classes.values()]
     shown, objects = np.sum(counts, axis=0)
-    return 100 * evaluation.map, f"{shown} shown for {objects} objects"
+    all_point = np.mean([each.curve.ap("all-point") for each in evaluation.classes.values()])
+    return (
+        100 * evaluation.map,
+        f"all-point {100 * all_point:.1f}, {shown} shown for {objects} objects",
+    )
 
 
-def whole_set(folder, jobs, **options):
+def whole_set(folder, jobs, classes=None, **options):
     training, test = splits(folder)
-    models, cost = timed_training(training, jobs=jobs, **options)
+    models, cost = timed_training(training, classes, jobs=jobs, **options)
     ap, counts = scores(models, test, jobs)
     yield f"AP {ap:.1f}, {counts}, {cost}"
 
 
-def ten_images(folder, jobs):
+def ten_images(folder, jobs, **options):
     (training, test), aps = splits(folder), []
     step = len(training) // 10
     for offset in range(3):
         chosen = training.samples[offset * step // 3 :: step][:10]
-        models, cost = timed_training(subset(training, chosen), jobs=jobs)
+        models, cost = timed_training(subset(training, chosen), jobs=jobs, **options)
         ap, counts = scores(models, test, jobs)
         aps.append(ap)
         yield f"AP {ap:.1f}, {counts}, {cost}"
     yield f"mean AP {np.mean(aps):.1f}"
 
 
-def edited_copies(folder, jobs):
+def edited_copies(folder, jobs, **options):
     """33 photos, alone and then each at three brightnesses."""
     training, test = splits(folder)
     photos = training.samples[::4][:33]
@@ -98,7 +102,7 @@ def edited_copies(folder, jobs):
             for factor in factors
         ]
         columns = zip(*((picture, s.boxes, s.labels) for picture, s in pictures), strict=True)
-        models, _ = timed_training(dpm.Dataset.from_arrays(*columns), jobs=jobs)
+        models, _ = timed_training(dpm.Dataset.from_arrays(*columns), jobs=jobs, **options)
         ap, counts = scores(models, test, jobs)
         yield f"{len(pictures)} images: AP {ap:.1f}, {counts}"
 
@@ -122,30 +126,30 @@ def partly_labelled(dataset, label, labels, tries, jobs, **options):
         yield f"F1 {f1:.1f}, {len(found)} shown for {np.sum(sample.labels == label)}, {cost}"
 
 
-def coins(_, jobs):
+def coins(_, jobs, **options):
     image = data.coins()
     markers = np.select([image < 30, image > 150], [1, 2])
     regions = ndimage.binary_fill_holes(segmentation.watershed(filters.sobel(image), markers) == 2)
     places = ndimage.find_objects(ndimage.label(regions)[0])
     boxes = [[x.start, y.start, x.stop, y.stop] for y, x in places if x.stop - x.start > 20]
     yield from partly_labelled(
-        dpm.Dataset.from_arrays([image], [boxes], "coin"), "coin", 8, 10, jobs
+        dpm.Dataset.from_arrays([image], [boxes], "coin"), "coin", 8, 10, jobs, **options
     )
 
 
-def harbour(folder, jobs):
+def harbour(folder, jobs, **options):
     whole = dpm.load_dataset(folder)
     picture = subset(whole, [sample for sample in whole if sample.image.stem == "P0706"])
-    yield from partly_labelled(picture, "ship", 10, 2, jobs, rotate=True)
+    yield from partly_labelled(picture, "ship", 10, 2, jobs, rotate=True, **options)
 
 
-def aerial(folder, jobs, label):
+def aerial(folder, jobs, label, **options):
     """The AP with `rotate`, and then on the pictures that show the class, unturned and turned.
 
     A turned picture has no true upright boxes, so its detections are turned back to be judged.
     """
     training, test = splits(folder)
-    model, cost = timed_training(training, label, rotate=True, jobs=jobs)
+    model, cost = timed_training(training, label, rotate=True, jobs=jobs, **options)
     ap, counts = scores(model, test, jobs)
     yield f"AP {ap:.1f}, {counts}, {cost}"
     test, detector = subset(test, [s for s in test if label in s.labels]), dpm.Detector(model, jobs)
@@ -175,6 +179,7 @@ JOBS = {
     "cards": (whole_set, "cards", {}),
     "coins": (coins, "", {}),
     "harbour": (harbour, "dota", {}),
+    "nwpu": (whole_set, "nwpu", {"classes": list(NWPU_CLASSES.values())}),
     "ships": (aerial, "nwpu", {"label": "ship"}),
     "airplanes": (aerial, "nwpu", {"label": "airplane"}),
 }
@@ -184,11 +189,12 @@ JOBS = {
 @click.argument("folder", metavar="DATA", type=click.Path(exists=True, path_type=Path))
 @click.argument("names", metavar="[JOB]...", nargs=-1, type=click.Choice(list(JOBS)))
 @click.option("--jobs", type=int, help="How many threads to use.")
-def main(folder, names, jobs):
+@click.option("--features", default="hog", show_default=True)
+def main(folder, names, jobs, features):
     logging.getLogger("dpm").addFilter(lambda record: "--partial" in record.getMessage())
     for name in names or JOBS:
         job, source, options = JOBS[name]
-        for line in job(folder / source, jobs, **options):
+        for line in job(folder / source, jobs, features=features, **options):
             click.echo(f"{name}: {line}")
 
 

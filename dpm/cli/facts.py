@@ -31,6 +31,7 @@ def _star_facts(model: Model) -> Facts:
     yield "upsampling", f"{model.upsample:.3g}"
     yield "extra octave", _yes_or_no(model.extra_octave)
     yield "box voting", _yes_or_no(model.voting)
+    yield "verifier", _yes_or_no(model.verifier)
     yield "context", f"of a set of {len(model.context.labels)}" if model.context else "none"
     yield "masks", _yes_or_no(model.masks)
     yield "features", f"{model.extractor.name}, {model.extractor.channels} channels"

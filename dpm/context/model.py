@@ -34,7 +34,7 @@ class Context:
         return Contents({"context": self.labels}, {"context": self, "codebook": self.codebook})
 
     def fits(self, model: Model) -> bool:
-        book, patch = self.codebook, PATCH_CELLS**2 * model.extractor.channels
+        book, patch = self.codebook, PATCH_CELLS**2 * model.extractor.plain.channels
         shapes = [
             (book.mean, (patch,)),
             (book.projection, (patch, book.words.shape[-1])),

@@ -42,7 +42,7 @@ def learn_context(
     `folds` holds each image's fold, and `found` the detections in some of the images. `outcomes`
     is the chance of each detection of a class to be right, image after image, or NaN to ignore it.
     """
-    labels, extractor = tuple(outcomes), step.learners[0].model.extractor
+    labels, extractor = tuple(outcomes), step.learners[0].model.extractor.plain
     others = step.rng.permutation(np.setdiff1d(np.arange(len(folds)), list(found)))
     chosen = [*found, *others[:_MOST_SCENES].tolist()]
     images, folds = [step.images[index] for index in chosen], folds[chosen]

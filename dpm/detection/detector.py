@@ -11,8 +11,12 @@ from dpm.detection.model_sets import after_competition, complete_sets, rescored,
 from dpm.detection.postprocessing import VOTING_THRESHOLD, select
 from dpm.detection.scales import ScaleRange, SizeRange
 from dpm.detection.score_maps import ScoreMaps, score_maps
-from dpm.detection.search import search_for
+from dpm.detection.search import MapsByFamily, Searches
+from dpm.detection.verification import verified
 from dpm.errors import DpmError
+from dpm.features.learned.sight import Sight
+from dpm.features.patch_maps import PatchMaps
+from dpm.features.warp import Halvings
 from dpm.io.images import ImageLike, as_rgb
 from dpm.model.loading import ModelSource, load_models
 from dpm.model.star import FULL_RECALL_THRESHOLD, Model
@@ -72,7 +76,9 @@ class Detector(BaseDetector):
         super().__init__(jobs, scheduler, overlap)
         self.models: tuple[Model, ...] = load_models(models)
         self.fast, self.context, self._sizes = fast, context, SizeRange(min_size, max_size)
-        self._search = search_for(self.models, self._sizes, fast)
+        for model in self.models:
+            model.extractor.check_available()
+        self._searches = Searches(self.models, self._sizes, fast)
         self._sets = complete_sets(self.models) if context else []
         self._close_ups = {model: CloseUp(model) for model in self.models}
         self._most_parts = max(model.part_count for model in self.models)
@@ -105,9 +111,9 @@ class Detector(BaseDetector):
         >>> bool(best == detector.detect(image, threshold=-1.1).score.max())
         True
         """
-        pixels = as_rgb(image)
+        sight = Sight(as_rgb(image))
         ranges = [(model, ScaleRange.of(model, self._sizes)) for model in self.models]
-        return [maps for pair in ranges for maps in score_maps(*pair, pixels)]
+        return [maps for pair in ranges for maps in score_maps(*pair, sight)]
 
     def require_masks(self) -> None:
         """Raise a `DpmError` unless every model has masks."""
@@ -118,12 +124,20 @@ class Detector(BaseDetector):
             )
 
     def _detect(self, pixels: np.ndarray, threads: int, request: Request) -> Detections:
-        models = self.models
+        return self.detect_with(
+            pixels, self._searches.patch_maps(pixels, threads), threads, request
+        )
+
+    def detect_with(
+        self, pixels: np.ndarray, maps: MapsByFamily, threads: int, request: Request
+    ) -> Detections:
+        """Search an image whose patch maps are known already, as they are in training."""
+        models, picture = self.models, Halvings(pixels)
         floors = [self._search_threshold(model, request) for model in models]
-        candidates = self._search.find(pixels, floors, threads)
+        candidates = self._searches.find(pixels, floors, threads, maps)
         by_model = [
-            self._detections(*pair, pixels, request)
-            for pair in zip(models, candidates, strict=True)
+            self._detections(model, own, picture, maps[model.extractor.family], request)
+            for model, own in zip(models, candidates, strict=True)
         ]
         owner = np.repeat(np.arange(len(models)), list(map(len, by_model)))
         found = rescored(Detections.joined(by_model), self._sets, pixels)
@@ -145,14 +159,21 @@ class Detector(BaseDetector):
         return min(least, VOTING_THRESHOLD) if model.voting else least
 
     def _detections(
-        self, model: Model, candidates: Matches, pixels: np.ndarray, request: Request
+        self,
+        model: Model,
+        candidates: Matches,
+        picture: Halvings,
+        maps: PatchMaps | None,
+        request: Request,
     ) -> Detections:
+        pixels = picture.halved(0)
         size = pixels.shape[1], pixels.shape[0]
         overlap = model.overlap if self._overlap is None else self._overlap
         # A second guess has a high score and a low confidence, so a cut by score leaves it out.
         by_score = request.threshold is not None and request.threshold > VOTING_THRESHOLD
         soft = model.soft_suppression and not by_score
-        matches, boxes, evidence, corners = select(model, candidates, size, overlap, soft)
+        selection = select(model, candidates, size, overlap, soft)
+        matches, boxes, evidence, corners = verified(model, selection, picture, maps, overlap)
         if corners is None and any(each.rotate for each in self.models):
             corners = corners_of_upright(boxes)
         parts = np.full((len(boxes), self._most_parts, 4), np.nan)
@@ -173,4 +194,6 @@ class Detector(BaseDetector):
             corners=corners,
             seen=seen,
         )
-        return self._close_ups[model].reconsidered(found, pixels) if model.voting else found
+        # A network knows an object without its surroundings, and is run only once.
+        second_look = model.voting and model.extractor.plain is model.extractor
+        return self._close_ups[model].reconsidered(found, pixels) if second_look else found

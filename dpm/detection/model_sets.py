@@ -39,7 +39,7 @@ def rescored(found: Detections, sets: list[dict[str, Model]], pixels: np.ndarray
         contexts = {label: model.context for label, model in members.items()}
         first = next(iter(members.values()))
         assert first.context
-        confidence = first.context.rescored(found, pixels, first.extractor, contexts)
+        confidence = first.context.rescored(found, pixels, first.extractor.plain, contexts)
         found = replace(found, confidence=confidence)
     return found
 

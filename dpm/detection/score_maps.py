@@ -9,6 +9,7 @@ from dpm.detection.exact.matcher import Matcher, ScoredBlock
 from dpm.detection.exact.search import score_block
 from dpm.detection.scales import Scale, ScaleRange
 from dpm.features.geometry import CELL, LEVELS_PER_OCTAVE, Geometry, cells_to_pixels
+from dpm.features.learned.sight import Sight
 from dpm.features.pyramid import Features
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.exact.grammar import RuleMaps, Rules
@@ -49,13 +50,14 @@ class ScoreMaps:
     """(C, rows, columns): the score of each window."""
 
 
-def score_maps(model: Model, scale_range: ScaleRange, pixels: np.ndarray) -> list[ScoreMaps]:
+def score_maps(model: Model, scale_range: ScaleRange, sight: Sight) -> list[ScoreMaps]:
     """Score each level whole, and list the levels from the finest to the coarsest."""
+    pixels, maps = sight.pixels, model.extractor.patch_maps(sight)
     matcher, geometry, found = Matcher(model), Geometry(*pixels.shape[:2]), []
     with borrowed_scratch() as scratch:
         for step in range(LEVELS_PER_OCTAVE):
             images = ScaledImages(pixels, geometry, step, shared=False)
-            features = Features(images, model.extractor, scratch)
+            features = Features(images, model.extractor, scratch, maps)
             for scale in scale_range.scales(geometry, step):
                 everywhere = geometry.cells(scale.roots).grown(*[MAX_ROOT_CELLS + 1] * 2)
                 for _, block in score_block(features, scale, everywhere, {matcher: np.inf}):

@@ -10,6 +10,7 @@ import numpy as np
 from dpm.detection.scales import Scale, ScaleRange
 from dpm.features.extractor import Extractor
 from dpm.features.geometry import Geometry
+from dpm.features.patch_maps import PatchMaps
 from dpm.features.pyramid import Features
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.features.resize import TAPS
@@ -58,13 +59,14 @@ def run_tasks(
     pieces: Iterable[tuple[ScaledImages, list[Any]]],
     extractor: Extractor,
     threads: int,
+    maps: PatchMaps | None = None,
 ) -> list[Found]:
     """Call `work(features, *job)` for each job of each task, and join the results in order."""
 
     def run(task: tuple[ScaledImages, list[Any]]) -> list[Found]:
         images, jobs = task
         with borrowed_scratch() as scratch:
-            features = Features(images, extractor, scratch)
+            features = Features(images, extractor, scratch, maps)
             return [found for job in jobs for found in work(features, *job)]
 
     results = Workers(min(threads, _MOST_THREADS)).map(run, pieces)

@@ -1,14 +1,17 @@
 """Feature extractors, which turn pixels into cells and own all that is known of the channels.
 
 To add one, subclass `Extractor` and list it in `EXTRACTORS`. Search and training need no change.
+Those that are fitted to a training set are in `learned`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpm.features.learned.sight import Sight
+from dpm.features.patch_maps import PatchMaps
 from dpm.kernels.features import colour_texture, hog
 from dpm.kernels.scratch import Scratch
 
@@ -38,8 +41,10 @@ class Extractor(ABC):
     name: str
     """The name that model files give it."""
     groups: tuple[ChannelGroup, ...]
-    border = 1
-    """The rings of cells along the image's edge that get no features."""
+    description_length = 0
+    """How many numbers describe a patch in its patch maps."""
+    family: Hashable = "hog"
+    """Extractors of one family can share a pyramid, since each only adds channels to another."""
 
     def __init__(self) -> None:
         sizes = [len(group.mirror_order) for group in self.groups]
@@ -57,6 +62,18 @@ class Extractor(ABC):
 
     def __reduce__(self) -> tuple:
         return extractor_named, (self.name,)
+
+    @property
+    def plain(self) -> "Extractor":
+        """The extractor of those channels that need no network."""
+        return self
+
+    def check_available(self) -> None:  # noqa: B027 (most extractors need nothing)
+        """Raise a `DpmError` if this machine lacks something that the features need."""
+
+    def patch_maps(self, sight: Sight) -> PatchMaps | None:
+        """Do the work on a whole image from which the channels after the plain ones are read."""
+        return None
 
     @abstractmethod
     def prepare(self, pixels: np.ndarray, scratch: Scratch) -> Any:
@@ -145,8 +162,5 @@ def extractor_named(name: str) -> Extractor:
 
 
 def richest(extractors: Iterable[Extractor]) -> Extractor:
-    """Choose the extractor whose channels include all the others', so that one pyramid serves.
-
-    This relies on each subclass adding its channels after its parent's.
-    """
+    """Of one family's extractors, choose the one whose channels include all the others'."""
     return max(extractors, key=lambda extractor: extractor.channels)

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpm.features.extractor import Extractor
-from dpm.features.geometry import CELL, Geometry, Level
+from dpm.features.geometry import CELL, Geometry, Level, cells_to_pixels
+from dpm.features.patch_maps import PatchMaps
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.exact.toom_cook import TILE_INPUTS
 from dpm.kernels.features.hog import cell_count
 from dpm.kernels.layout import fill_between
 from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import Scratch
+from dpm.structures.boxes import centres
 
 # The padding is wide enough for any tile of the correlation that touches the features.
 _MARGIN = TILE_INPUTS - 1
@@ -36,9 +38,20 @@ class _Pixels(NamedTuple):
 
 
 class Features:
-    """The levels of one step of a pyramid. They live in the scratch memory of one thread."""
+    """The levels of one step of a pyramid. They live in the scratch memory of one thread.
 
-    def __init__(self, images: ScaledImages, extractor: Extractor, scratch: Scratch) -> None:
+    `maps` are the extractor's `patch_maps` of the picture.
+    """
+
+    def __init__(
+        self,
+        images: ScaledImages,
+        extractor: Extractor,
+        scratch: Scratch,
+        maps: PatchMaps | None = None,
+    ) -> None:
+        assert maps or extractor.plain is extractor, "learned features need the picture's maps"
+        self._maps = maps
         self.images, self.geometry = images, images.geometry
         self.extractor, self.scratch = extractor, scratch
         self.latest: dict[Level, CellMap] = {}
@@ -77,13 +90,19 @@ class Features:
     def _compute(self, level: Level, pixels: _Pixels, outer: Rect) -> np.ndarray:
         values = self.scratch.array(("cells", *level[1:]), (*outer.shape, self.extractor.channels))
         self.extractor.compute(pixels.prepared, level.cell, values, _MARGIN, self.scratch)
+        if self._maps:
+            size = self.geometry.cell_size(level)
+            first = cells_to_pixels(np.array([outer.left, outer.top]), np.ones(2), size)
+            self._maps.paint(values, _MARGIN, centres(first), size)
         return values
 
 
-def at_own_size(pixels: np.ndarray, extractor: Extractor, scratch: Scratch) -> Features:
+def at_own_size(
+    pixels: np.ndarray, extractor: Extractor, scratch: Scratch, maps: PatchMaps | None = None
+) -> Features:
     """Give the features of an unscaled (height, width, 3) uint8 picture, at Level(0, 0, cell)."""
     images = ScaledImages(pixels, Geometry(*pixels.shape[:2]), 0, shared=False)
-    return Features(images, extractor, scratch)
+    return Features(images, extractor, scratch, maps)
 
 
 @lru_cache(maxsize=2048)

@@ -1,9 +1,36 @@
 """Turning and scaling a piece of a picture."""
 
+from typing import NamedTuple
+
 import numpy as np
 from PIL import Image
 
+from dpm.features.patch_maps import PatchMaps
+from dpm.kernels.warp import warp_affine
 from dpm.structures.boxes import around
+
+
+class Warp(NamedTuple):
+    """The arguments of `warp`, which can also move a picture's `PatchMaps` along with it."""
+
+    matrix: np.ndarray
+    low: np.ndarray
+    size: np.ndarray
+
+    def of(self, pixels: np.ndarray, maps: PatchMaps | None) -> tuple[np.ndarray, PatchMaps | None]:
+        return warp(pixels, *self), maps and maps.warped(self.matrix, self.low)
+
+
+class Halvings:
+    """A picture, and copies of it at each half of the size, which are made as they are needed."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self._copies = [np.ascontiguousarray(pixels)]
+
+    def halved(self, times: int) -> np.ndarray:
+        while len(self._copies) <= times:
+            self._copies.append(np.asarray(Image.fromarray(self._copies[-1]).reduce(2)))
+        return self._copies[times]
 
 
 def extent(points: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
@@ -17,32 +44,28 @@ def warp(pixels: np.ndarray, matrix: np.ndarray, low: np.ndarray, size: np.ndarr
 
     Where that lies outside the source, the source's edge is repeated.
     """
-    corners = (low + size * [(0, 0), (0, 1), (1, 0), (1, 1)]) @ matrix.T
-    start, stop = (corner.astype(int) for corner in extent(corners, 3))
-    first = np.clip(start, 0, np.array(pixels.shape[1::-1]) - 1)
-    inside = pixels[first[1] : max(stop[1], first[1] + 1), first[0] : max(stop[0], first[0] + 1)]
+    affine = np.column_stack([matrix, matrix @ (low + 0.5)])
     # Interpolating alone would alias where it shrinks, so most of that is done by averaging.
-    shrink = max(int(abs(np.linalg.det(matrix)) ** 0.5 + 0.3), 1)
-    if shrink > 1:
-        inside = np.asarray(Image.fromarray(inside).reduce(shrink))
-    before = np.maximum(first - start, 0) // shrink + 1
-    after = np.maximum((stop - first) // shrink + 1 - inside.shape[1::-1], 0)
-    source = np.pad(inside, [(before[1], after[1]), (before[0], after[0]), (0, 0)], "edge")
-    affine = np.column_stack([matrix / shrink, (matrix @ low - first) / shrink + before])
-    warped = Image.fromarray(source).transform(
-        tuple(size.astype(int).tolist()),
-        Image.Transform.AFFINE,
-        affine.ravel().tolist(),
-        Image.Resampling.BILINEAR,
+    if (shrink := int(abs(np.linalg.det(matrix)) ** 0.5 + 0.3)) > 1:
+        start, stop = extent((low + size * [(0, 0), (0, 1), (1, 0), (1, 1)]) @ matrix.T, shrink)
+        left, top = first = np.clip(start.astype(int), 0, np.array(pixels.shape[1::-1]) - 1)
+        right, bottom = np.maximum(stop.astype(int), first + 1)
+        pixels = np.asarray(Image.fromarray(pixels[top:bottom, left:right]).reduce(shrink))
+        affine[:, 2] -= first
+        affine /= shrink
+    affine[:, 2] -= 0.5
+    source, out = (
+        np.ascontiguousarray(pixels).view(),
+        np.empty((int(size[1]), int(size[0]), 3), np.uint8),
     )
-    return np.asarray(warped)
+    source.flags.writeable = False  # One compiled version then serves every caller.
+    warp_affine(source, affine, out)
+    return out
 
 
-def straightened(
-    pixels: np.ndarray, corners: np.ndarray, rows: int, columns: int, cell: int
-) -> np.ndarray:
-    """Warp an oriented box upright onto rows × columns cells, plus the ring that HOG drops."""
+def straightening(corners: np.ndarray, rows: int, columns: int, cell: int) -> Warp:
+    """Set an oriented box upright on rows × columns cells, plus the ring that HOG drops."""
     top_left, top_right, _, bottom_left = corners
     matrix = np.column_stack([(top_right - top_left) / columns, (bottom_left - top_left) / rows])
     low = cell * (np.linalg.solve(matrix, top_left) - 1)
-    return warp(pixels, matrix / cell, low, cell * np.array([columns + 2, rows + 2]))
+    return Warp(matrix / cell, low, cell * np.array([columns + 2, rows + 2]))

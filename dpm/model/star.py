@@ -5,14 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from dpm.features.extractor import HOG, Extractor, extractor_named
+from dpm.features.box_descriptions import description_length
+from dpm.features.extractor import HOG, Extractor
 from dpm.model.archive import Archive, Contents
 from dpm.model.base import BaseModel
 from dpm.model.checks import conform, require, require_springs, require_weights
+from dpm.model.extractors import extractor_contents, read_extractor
 from dpm.model.grammar import Grammar
 from dpm.model.migration import GRAMMAR_FORMAT
 from dpm.model.plugins import Rescorer, Segmenter, hook
 from dpm.model.rotation import Outline
+from dpm.model.verifier import Verifier
 
 PART_SIZE = 6
 """Parts are this many cells square, except in a model with a grammar."""
@@ -119,6 +122,8 @@ class Model(BaseModel):
     """The object's shape, in a model that rotates. Its components are then one view's angles."""
     rivals: dict[str, float] = field(default_factory=dict)
     """The classes that exclude this one, and the overlap at which two boxes are one object."""
+    verifier: Verifier | None = None
+    """Takes a second look at each likely box, and corrects its place and its evidence."""
     context: Rescorer | None = None
     """Rescores the detections, when all the models that were trained with this one run together."""
     masks: Segmenter | None = None
@@ -143,6 +148,9 @@ class Model(BaseModel):
             sides = min(outline[:2]) > 0 and max(outline[:2]) < 2 * MAX_ROOT_CELLS
             require(sides and 0 <= outline.roundness <= 1 and self.voting, "outline")
         require(not self.context or self.context.fits(self), "context")
+        if self.verifier:
+            fits = self.verifier.examples.shape[1] == description_length(self.extractor)
+            require(fits and self.voting and not self.rotate, "verifier")
         require(not self.masks or self.masks.fits(self), "masks")
 
     def __repr__(self) -> str:
@@ -182,13 +190,15 @@ class Model(BaseModel):
         return rows, columns
 
     def _contents(self) -> Contents:
-        header = {"components": len(self.components), "features": self.extractor.name}
+        header = {"components": len(self.components)}
         contents = Contents(header, dict(enumerate(self.components)))
         if self.grammar:
             contents.header.update(format=GRAMMAR_FORMAT, grammar=True)
             contents.groups["grammar"] = self.grammar
-        for attachment in filter(None, (self.context, self.masks)):
-            more = attachment.contents()
+        if self.verifier:
+            contents.header["verifier"], contents.groups["verifier"] = True, self.verifier
+        attachments = filter(None, (self.context, self.masks))
+        for more in (extractor_contents(self.extractor), *(a.contents() for a in attachments)):
             contents.header.update(more.header)
             contents.groups.update(more.groups)
         return contents
@@ -203,9 +213,10 @@ def read_star_model(archive: Archive) -> Model:
     header = archive.header
     return Model(
         components=tuple(archive.build(Component, at) for at in range(header["components"])),
-        extractor=extractor_named(header["features"]),
+        extractor=read_extractor(archive),
         context=hook("read context")(archive) if header.get("context") else None,
         masks=hook("read masks")(archive) if header.get("masks") else None,
+        verifier=archive.build(Verifier, "verifier") if header.get("verifier") else None,
         grammar=archive.build(Grammar, "grammar") if header.get("grammar") else None,
         **{name: header[name] for name in Model.SETTINGS},
     )

@@ -18,6 +18,10 @@ def pixel_budget(gigabytes: float) -> float:
     return spare_bytes(gigabytes) / 4
 
 
+def maps_budget(gigabytes: float) -> float:
+    return spare_bytes(gigabytes) / 2
+
+
 def example_budgets(
     boxes: Mapping[str, int], gigabytes: float, kept: int
 ) -> list[dict[str, float]]:

@@ -12,6 +12,7 @@ from PIL import Image
 
 from dpm.detection.matches import Regions
 from dpm.errors import DpmError
+from dpm.features.patch_maps import PatchMaps
 from dpm.io.datasets.dataset import Sample
 from dpm.io.images import IMAGE_SUFFIXES, as_rgb
 from dpm.io.sources import find_sources
@@ -52,6 +53,8 @@ class TrainingImage:
     """A number that near-duplicates share."""
     weight: float = 1.0
     """How much its objects count. Near-duplicates share one image's weight."""
+    maps: PatchMaps | None = None
+    """What a network saw in it, if the features are learned."""
 
     def read(self) -> np.ndarray:
         return _shrunk(self.sample.read(), self.shrink) if self.kept is None else self.kept
@@ -85,10 +88,14 @@ class TrainingImage:
         """Give the image and its boxes turned anticlockwise by that many right angles."""
         if not quarters:
             return self
-        pixels, boxes = self.read(), self.labels.boxes
+        pixels, boxes, maps = self.read(), self.labels.boxes, self.maps
         for _ in range(quarters):
+            maps = maps and maps.warped(
+                np.array([[0, -1], [1, 0]]), np.array([0, -pixels.shape[1]])
+            )
             pixels, boxes = np.rot90(pixels), upside_down(boxes[:, [1, 0, 3, 2]], pixels.shape[1])
-        return TrainingImage(replace(self.sample, boxes=boxes, corners=None), kept=pixels.copy())
+        sample = replace(self.sample, boxes=boxes, corners=None)
+        return TrainingImage(sample, kept=pixels.copy(), maps=maps)
 
     def objects(self, label: str) -> tuple[Regions, np.ndarray]:
         """Give the objects of a class and its ignore regions, and say which are difficult."""

@@ -186,3 +186,12 @@ class Learner:
     def _by_view(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         view = self.cache.component[rows] // self.encoding.twins
         return (rows[view == index] for index in range(len(self.design.roots)))
+
+
+def with_guesses(images: list[TrainingImage], learners: list[Learner]) -> list[TrainingImage]:
+    """Give the images with each class's unlabelled look-alikes among their labels."""
+    images = list(images)
+    for learner in learners:
+        for index, guesses in learner.guesses.items():
+            images[index] = images[index].with_guesses(learner.label, guesses)
+    return images

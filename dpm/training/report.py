@@ -14,7 +14,7 @@ from dpm.training.mining.latent_positives import LEAST_OVERLAP
 
 _FEWEST_BOXES = 5
 _FEW_BOXES = 10
-_USELESS_AP = 0.12
+_USELESS_AP, _WEAK_AP = 0.12, 0.7
 _SUSPECTS = 5
 _SAME_PLACE = 0.5
 
@@ -45,6 +45,11 @@ def report(learner: Learner, images: list[TrainingImage]) -> None:
             "If only some of the objects are labelled, train with --partial",
             label,
         )
+    if (
+        record["held_out_ap"] < _WEAK_AP
+        and learner.model.extractor.plain is learner.model.extractor
+    ):
+        log.info("%s: `--features dinov2` or `--features mobilenet` may do much better", label)
     _count_unused(learner, images)
     if learner.guesses:
         sure = sum(each.sure.sum() for each in learner.guesses.values())

@@ -20,7 +20,7 @@ from dpm.training.mining.latent_positives import PositiveSearch, latent_positive
 from dpm.training.svm.cache import WARPED, Examples, latent_kind
 
 # A round places at most about this many altered copies. A large class needs none.
-COPIES_AN_OBJECT, COPIES_A_CLASS, COPIES_IN_ALL = 10, 400, 1200
+COPIES_AN_OBJECT, COPIES_A_CLASS, COPIES_IN_ALL = 10, 400, 2000
 
 
 @dataclass

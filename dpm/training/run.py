@@ -11,7 +11,7 @@ from dpm.training.calibration.calibrate import calibrate, guess_unlabelled
 from dpm.training.calibration.missing_labels import labels_seem_missing
 from dpm.training.checkpoint import Checkpoint
 from dpm.training.images import TrainingImage
-from dpm.training.learner import Learner
+from dpm.training.learner import Learner, with_guesses
 from dpm.training.rounds import Round
 from dpm.training.schedule import Stage, Start, schedule
 from dpm.training.settings import Settings
@@ -30,7 +30,7 @@ def run_schedule(
     checkpoint: Checkpoint | None,
 ) -> None:
     """Train and calibrate each learner's model."""
-    stages = schedule(len(images), np.random.default_rng(settings.seed))
+    stages = schedule(len(images), bool(images[0].maps), np.random.default_rng(settings.seed))
     work = [len(images) + sum(map(len, stage.batches)) for stage in stages]
     work[-1] += min(len(images), 1000)
     if done := checkpoint.resume(learners) if checkpoint else 0:
@@ -86,12 +86,3 @@ def _switch_to_partial(step: Round) -> bool:
             learner.start_again()
             learner.note(partial=True)
     return bool(labels)
-
-
-def with_guesses(images: list[TrainingImage], learners: list[Learner]) -> list[TrainingImage]:
-    """Give the images with each class's unlabelled look-alikes among their labels."""
-    images = list(images)
-    for learner in learners:
-        for index, guesses in learner.guesses.items():
-            images[index] = images[index].with_guesses(learner.label, guesses)
-    return images

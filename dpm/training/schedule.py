@@ -46,13 +46,16 @@ _FOR_MANY_IMAGES = (
     ("parts", Start.AUGMENT, (100, 150)),
     ("parts", Start.AUGMENT, (200, 300)),
 )
-_LARGEST_BATCH = 500
+_LARGEST_BATCH, _MOST_LEARNED = 500, 1000
 # A batch visits each image at most once, unless it would then be smaller than this.
 _SMALLEST_BATCH = 10
 
 
-def schedule(images: int, rng: np.random.Generator) -> list[Stage]:
-    """Give stages that go round the images in a random order, and mine each one with parts."""
+def schedule(images: int, learned: bool, rng: np.random.Generator) -> list[Stage]:
+    """Give stages that go round the images in a random order, and mine each one with parts.
+
+    `learned` features leave far fewer hard negatives, so a large set is not mined to its end.
+    """
     order, taken = rng.permutation(images), 0
 
     def take(count: int) -> np.ndarray:
@@ -61,10 +64,11 @@ def schedule(images: int, rng: np.random.Generator) -> list[Stage]:
         taken += count
         return order.take(range(taken - count, taken), mode="wrap")
 
-    plan = (*PLAN, *(_FOR_MANY_IMAGES if images >= _MANY_IMAGES else ()))
+    plan = (*PLAN, *(_FOR_MANY_IMAGES if images >= _MANY_IMAGES and not learned else ()))
     stages = [Stage(name, start, tuple(map(take, sizes))) for name, start, sizes in plan]
     since_parts = dropwhile(lambda stage: stage.start is not Start.ADD_PARTS, stages)
     with_parts = sum(len(batch) for stage in since_parts for batch in stage.batches)
-    rest = take(max(images - with_parts, _LARGEST_BATCH))
+    left = min(images - with_parts, _MOST_LEARNED) if learned else images - with_parts
+    rest = take(max(left, _LARGEST_BATCH))
     batches = np.array_split(rest, max(-(-len(rest) // _LARGEST_BATCH), 2))
     return [*stages, Stage("all negatives", Start.AUGMENT, tuple(batches))]

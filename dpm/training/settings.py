@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from dpm.errors import DpmError
+from dpm.features.learned.networks import NETWORKS
 from dpm.io.datasets.dataset import Dataset, Sample
 
 _SHARED_RANGES = {"c": (1e-6, 100), "memory": (1, 1e4), "seed": (0, 2**63)}
@@ -16,6 +17,11 @@ def check_ranges(settings: object, **ranges: tuple[float, float]) -> None:
         value: Any = getattr(settings, name)
         if value is not None and not low <= value <= high:
             raise DpmError(f"{name} must be between {low} and {high:g}, not {value}")
+
+
+def check_features(name: str) -> None:
+    if name != "hog" and name not in NETWORKS:
+        raise DpmError(f"features must be one of hog, {', '.join(NETWORKS)}, not {name!r}")
 
 
 def training_record(dataset: Dataset, settings: Any, samples: Sequence[Sample]) -> dict[str, Any]:
@@ -34,6 +40,7 @@ class Settings:
 
     partial: bool | None = None
     rotate: bool = False
+    features: str = "hog"
     components: int | None = None
     parts: int | None = None
     root_cells: int | None = None
@@ -47,5 +54,6 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_ranges(self, components=(1, 12), parts=(0, 24), root_cells=(9, 400), overlap=(0, 1))
+        check_features(self.features)
         if self.upsample not in (None, 1, 2, 4):
             raise DpmError(f"upsample must be 1, 2 or 4, not {self.upsample}")

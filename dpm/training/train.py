@@ -11,20 +11,22 @@ from typing import Any
 import numpy as np
 
 from dpm.errors import DpmError
-from dpm.features.extractor import HOG, HOG_WITH_COLOUR
+from dpm.features.extractor import HOG, HOG_WITH_COLOUR, Extractor
+from dpm.features.learned.networks import NETWORKS
 from dpm.io.datasets.layouts import DatasetLike, as_dataset
 from dpm.model.plugins import hook
 from dpm.model.star import Model
 from dpm.runtime.blas import one_blas_thread
 from dpm.runtime.keywords import forgiving
 from dpm.runtime.parallel import Workers
-from dpm.training.budget import example_budgets, pixel_budget
+from dpm.training.budget import example_budgets, maps_budget, pixel_budget
 from dpm.training.checkpoint import Checkpoint, run_identity
 from dpm.training.images import TrainingImage, background_samples, prepare_images
 from dpm.training.initialisation.angles import first_angles
 from dpm.training.initialisation.design import Design, design
+from dpm.training.initialisation.projection import with_patch_maps
 from dpm.training.initialisation.roots import blank_model
-from dpm.training.initialisation.symmetries import mirror_conflicts
+from dpm.training.initialisation.symmetries import lies_any_way, mirror_conflicts
 from dpm.training.learner import Learner
 from dpm.training.report import check_enough, report
 from dpm.training.run import run_schedule
@@ -41,6 +43,7 @@ def train(
     split: str | None = None,
     partial: bool | None = None,
     rotate: bool = False,
+    features: str = "hog",
     backgrounds: str | PathLike[str] | None = None,
     components: int | None = None,
     parts: int | None = None,
@@ -71,6 +74,9 @@ def train(
         Whether only some of the objects are labelled. By default, training looks for signs of it.
     rotate : bool
         Whether the objects lie at any angle. Detections then have `corners`.
+    features : {"hog", "mobilenet", "dinov2"}
+        The last two add channels from a pretrained network. They need the extra `learned`, and
+        download the network's weights once.
     backgrounds : path, optional
         A folder of extra photos without the objects.
     components : int, optional
@@ -90,6 +96,7 @@ def train(
         another class.
     colour : bool
         Whether colour and texture join HOG. Without them, detection is a third faster.
+        A network's features take their place.
     memory : float
         The budget for the whole run, in gigabytes.
     seed : int
@@ -127,6 +134,8 @@ def train(
     )
     if not (labels := list(dict.fromkeys(map(dataset.require_class, wanted)))):
         raise DpmError(f"{dataset.path}: there is no class to train")
+    if network := NETWORKS.get(features):
+        network.check_available()
     samples = [*dataset, *(background_samples(Path(backgrounds)) if backgrounds else ())]
     images = prepare_images(samples, labels, pixel_budget(memory), workers)
     samples = [image.sample for image in images]
@@ -134,7 +143,14 @@ def train(
     for label, count in counts.items():
         check_enough(dataset, label, count)
 
-    kept = sum(image.kept.nbytes for image in images if image.kept is not None)
+    extractor: Extractor = HOG_WITH_COLOUR if colour else HOG
+    if network:
+        with one_blas_thread():
+            budget = maps_budget(memory)
+            extractor, images = with_patch_maps(network, images, labels, budget, seed, workers)
+    kept = sum(
+        each.nbytes for image in images for each in (image.kept, image.maps) if each is not None
+    )
     groups = example_budgets(counts, memory, kept)
     if len(groups) > 1:
         log.info("To fit in %g GB, the classes train as %d sets", memory, len(groups))
@@ -143,7 +159,6 @@ def train(
         identity = run_identity(samples, labels, settings)
         saved = [Checkpoint(Path(checkpoint), identity, number) for number in range(len(groups))]
     record, models = training_record(dataset, settings, samples), []
-    extractor = HOG_WITH_COLOUR if colour else HOG
     with one_blas_thread():
         designs = _designs(labels, images, settings, workers)
         for budgets, progress in zip_longest(groups, saved):
@@ -179,6 +194,7 @@ def _designs(
             )
         mirror = label not in conflicts and settings.mirror is not False
         angles = first_angles(images, label, workers, rng) if settings.rotate else None
+        any_way = not angles and lies_any_way(images, label, workers, rng)
         boxes = [image.positives(label) for image in images]
-        designs[label] = design(boxes, weights, settings, mirror, angles)
+        designs[label] = design(boxes, weights, settings, mirror, angles, any_way)
     return designs

@@ -423,3 +423,26 @@ def best_pose_scores(parts, appearance, part=0):
             ]
             totals[:, y, x] += (np.array(best)[:, None] + parts.pairs[child]).max(axis=0)
     return totals
+
+
+def resample(patches, to_patch, shape):
+    """Tent-weighted means of patches, on a grid of cells."""
+    out, last = np.zeros((*shape, patches.shape[2])), np.array(patches.shape[1::-1]) - 1
+    radii = np.maximum(np.linalg.norm(to_patch[:, :2], axis=1), 1)
+    for y, x in np.ndindex(shape):
+        centre = np.clip(to_patch @ (x, y, 1), 0, last)
+        across, down = (
+            np.maximum(1 - abs(np.arange(last[axis] + 1) - centre[axis]) / radii[axis], 0)
+            for axis in (0, 1)
+        )
+        out[y, x] = np.einsum("r,c,rck", down, across, patches) / down.sum() / across.sum()
+    return out
+
+
+def warp_affine(source, to_source, shape):
+    """A tent that is one pixel wide interpolates linearly."""
+    out = np.zeros((*shape, 3))
+    for y, x in np.ndindex(shape):
+        point = np.column_stack([np.zeros((2, 2)), to_source @ (x, y, 1)])
+        out[y, x] = resample(source, point, (1, 1))
+    return out

@@ -5,12 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import skimage.data
 from PIL import Image, ImageDraw
 
 import dpm
+from dpm.runtime.parallel import Workers
 from dpm.structures.boxes import around, iou
 from dpm.structures.oriented_boxes import centres_sizes_angles
 from dpm.training import rounds, schedule
+from dpm.training.images import TrainingImage
+from dpm.training.initialisation.symmetries import lies_any_way
 
 ARROW = np.array([(-28, -5), (6, -5), (6, -15), (28, 0), (6, 15), (6, 5), (-28, 5)]) @ (1, 1j)
 
@@ -112,3 +116,13 @@ def test_edited_copies_do_not_raise_the_estimate(shared):
     )
     assert copied["held_out_objects"] == plain["held_out_objects"]
     assert copied["held_out_ap"] < min(plain["held_out_ap"] + 0.25, 0.9)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_class_lies_any_way_if_its_wide_objects_are_turned_tall_ones(turned):
+    tall = Image.fromarray(skimage.data.astronaut()).resize((60, 100))
+    wide = tall.rotate(90, expand=True) if turned else tall.resize((100, 60))
+    pictures = [tall, wide] * 4
+    dataset = dpm.Dataset.from_arrays(pictures, [[[0, 0, *each.size]] for each in pictures], "it")
+    images = list(map(TrainingImage, dataset))
+    assert lies_any_way(images, "it", Workers(1), np.random.default_rng(0)) == turned

@@ -1,6 +1,7 @@
 """The pieces of training, each against something that is known to be right."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from dpm.detection.scales import ScaleRange, SizeRange
 from dpm.detection.tasks import tasks
 from dpm.features.extractor import HOG
 from dpm.features.pyramid import Features
+from dpm.features.warp import warp
 from dpm.io.datasets.dataset import Sample
 from dpm.kernels.scratch import Scratch
 from dpm.kernels.svm import Problem
@@ -24,7 +26,7 @@ from dpm.training.box_regression import Placements, with_box_regression
 from dpm.training.images import TrainingImage
 from dpm.training.initialisation.design import design
 from dpm.training.initialisation.roots import face_one_way
-from dpm.training.mining.augmentation import altered_copy
+from dpm.training.mining.augmentation import alteration
 from dpm.training.mining.hard_negatives import Visit, hard_negatives
 from dpm.training.mining.latent_positives import PositiveSearch, latent_positives
 from dpm.training.settings import Settings
@@ -98,10 +100,15 @@ def test_a_turned_vector_times_the_weights_is_the_score(rng):
 def test_an_altered_copy_keeps_its_box_on_its_object(rng):
     pixels, box = np.zeros((300, 400, 3), np.uint8), np.array([[150.0, 100, 270, 160]])
     pixels[100:160, 150:270] = 255
-    for region in (Regions(box), Regions(box, corners_of_upright(box))):
+    upright = design([box], np.ones(1), Settings())
+    for region, shape in product(
+        (Regions(box), Regions(box, corners_of_upright(box))),
+        (upright, replace(upright, any_way=True)),
+    ):
         shapes = set()
         for octave in (0, 1, 0, 1):
-            patch, moved = altered_copy(pixels, region, 12.0, octave, True, rng)
+            how, moved = alteration((400, 300), region, 12.0, octave, shape, rng)
+            patch = warp(pixels, *how)
             bright = np.argwhere(patch[..., 0] > 127)[:, ::-1] + 0.5
             np.testing.assert_allclose(bright.mean(axis=0), centres(moved.boxes[0]), atol=0.6)
             assert len(bright) == pytest.approx(50 * (8 << octave) ** 2, rel=0.3)

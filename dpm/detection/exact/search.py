@@ -11,6 +11,7 @@ from dpm.detection.scales import Scale, ScaleRange, SizeRange
 from dpm.detection.tasks import run_tasks, tasks
 from dpm.features.extractor import richest
 from dpm.features.geometry import LEVELS_PER_OCTAVE
+from dpm.features.patch_maps import PatchMaps
 from dpm.features.pyramid import Features
 from dpm.kernels.rect import Rect
 from dpm.model.star import Model
@@ -23,7 +24,13 @@ class ExactSearch:
         self._extractor = richest(model.extractor for model in models)
         self._scale_ranges = {Matcher(m, self._extractor): ScaleRange.of(m, sizes) for m in models}
 
-    def find(self, image: np.ndarray, thresholds: Sequence[float], threads: int) -> list[Matches]:
+    def find(
+        self,
+        image: np.ndarray,
+        thresholds: Sequence[float],
+        threads: int,
+        maps: PatchMaps | None = None,
+    ) -> list[Matches]:
         """Return each model's matches above its threshold, in a (height, width, 3) uint8 image."""
         least = dict(zip(self._scale_ranges, thresholds, strict=True))
 
@@ -33,7 +40,7 @@ class ExactSearch:
 
         groups: dict[Matcher, list[Matches]] = {matcher: [] for matcher in least}
         pieces = tasks(image, self._scale_ranges, range(LEVELS_PER_OCTAVE))
-        for matcher, matches in run_tasks(search, pieces, self._extractor, threads):
+        for matcher, matches in run_tasks(search, pieces, self._extractor, threads, maps):
             groups[matcher].append(matches)
         joined = (Matches.joined(m.model.part_count, groups.pop(m)) for m in least)
         return [matches.take(matches.ranking()) for matches in joined]

@@ -29,8 +29,10 @@ def rigid_estimate(component: Component, extractor: Extractor) -> tuple[np.ndarr
         place[..., -1] += _DEFORMATION_GAIN * norm / PART_SIZE**2
     folded = fine[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2, -1).sum(axis=(1, 3))
     parts, gain = folded[..., :-1], folded[..., -1]
-    inside = gain + (_MEAN_RATIO - _CONTRAST) * parts @ extractor.typical_cell
-    weights = _CONTRAST * parts
+    # A network's channels are the same in the fine cells, so only the plain ones are predicted.
+    plain, weights = slice(extractor.plain.channels), parts.copy()
+    inside = gain + (_MEAN_RATIO - _CONTRAST) * parts[..., plain] @ extractor.plain.typical_cell
+    weights[..., plain] *= _CONTRAST
     # `inside` is earned only by cells in the image, so the truncation channel takes it back.
     weights[..., extractor.truncation] = parts[..., extractor.truncation] - inside
     return component.root + weights, float(inside.sum())

@@ -16,6 +16,7 @@ from dpm.detection.matches import Matches
 from dpm.detection.scales import Scale, ScaleRange, SizeRange
 from dpm.detection.tasks import run_tasks, tasks
 from dpm.features.geometry import LEVELS_PER_OCTAVE, STEP_RATIO, cells_to_pixels, pixels_to_cells
+from dpm.features.patch_maps import PatchMaps
 from dpm.features.pyramid import Features
 from dpm.kernels.quantised.best_first import Effort
 from dpm.kernels.rect import Rect
@@ -72,13 +73,19 @@ class FastSearch:
         self._gaps = np.minimum(apart, LEVELS_PER_OCTAVE - apart).min(axis=1).tolist()
         """This is each step's distance from the nearest step of the coarse pass."""
 
-    def find(self, image: np.ndarray, thresholds: Sequence[float], threads: int) -> list[Matches]:
+    def find(
+        self,
+        image: np.ndarray,
+        thresholds: Sequence[float],
+        threads: int,
+        maps: PatchMaps | None = None,
+    ) -> list[Matches]:
         """Return each model's matches above its threshold, in a (height, width, 3) uint8 image."""
         matcher, lower_bounds = self._matcher, np.minimum(thresholds, _FINE_EFFORT.never_below)
 
         def run(work: partial, steps: Sequence[int]) -> Matches:
             found = run_tasks(
-                work, tasks(image, self._scale_ranges, steps), matcher.extractor, threads
+                work, tasks(image, self._scale_ranges, steps), matcher.extractor, threads, maps
             )
             return Matches.joined(matcher.most_parts, found)
 

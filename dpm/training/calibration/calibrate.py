@@ -25,11 +25,13 @@ from dpm.training.calibration.folds import Folds
 from dpm.training.calibration.rivals import rival_overlaps
 from dpm.training.calibration.unlabelled import chances_of_objects, guesses
 from dpm.training.images import TrainingImage
-from dpm.training.learner import Learner
+from dpm.training.learner import Learner, with_guesses
 from dpm.training.rounds import Round
+from dpm.training.verification import with_verifiers
 
 # Held-out images score a little higher than new ones, since the whole set chose the parts' places
 # and the cached negatives. The excess is about this, over the root of the number of objects.
+# A verifier makes up for it, since it is better for having learned from all folds.
 _OPTIMISM, _FEWEST_MEASURED = 0.6, 11
 # With fewer held-out objects, context would fit their noise. A lone class has less of it to learn.
 _OBJECTS_FOR_CONTEXT, _OBJECTS_FOR_FRAMING = 50, 10
@@ -65,6 +67,9 @@ def calibrate(step: Round, partial: bool) -> None:
     """Finish the learners' models, from what they find in images that they have not seen."""
     learners, labels = step.learners, [learner.label for learner in step.learners]
     folds, by_image = _cross_validated(step, everywhere=False)
+    by_image = with_verifiers(
+        replace(step, images=with_guesses(step.images, learners)), folds, by_image
+    )
     images, found = [step.images[index] for index in by_image], list(by_image.values())
     unlabelled = dict.fromkeys(labels, np.zeros(1))
     for label in labels if partial else ():
@@ -124,7 +129,8 @@ def _judge(
 def _fit_confidence(learner: Learner, judged: Judged, found: Sequence[Detections]) -> None:
     """Calibrate a model, and its detections in place."""
     known = ~np.isnan(judged.right)
-    offset = _OPTIMISM / max(judged.distinct_labels, _FEWEST_MEASURED) ** 0.5
+    optimism = 0 if learner.model.verifier else _OPTIMISM
+    offset = optimism / max(judged.distinct_labels, _FEWEST_MEASURED) ** 0.5
     evidence, right = log_odds(judged.confidence[known]) - offset, judged.right[known]
     fitted = logistic_fit(
         evidence, right, round(judged.objects), judged.weight[known], EVIDENCE_PRIOR

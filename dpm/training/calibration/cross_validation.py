@@ -9,7 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from dpm.detection.base import Request
 from dpm.detection.detector import Detector
+from dpm.io.images import as_rgb
 from dpm.model.star import FULL_RECALL_THRESHOLD
 from dpm.runtime.parallel import Workers
 from dpm.structures.detections import Detections
@@ -22,6 +24,8 @@ UNCALIBRATED = (1.0, 0.0)
 # No more folds are searched once each class has this many objects in them, or at this many images.
 _ENOUGH_OBJECTS, _MOST_IMAGES = 100, 1000
 _ENOUGH_IMAGES = 150
+# A larger set is searched by the fast search, which then repays the time of compiling it.
+_FEW_IMAGES = 30
 
 
 def out_of_fold_detections(step: Round, folds: Folds, everywhere: bool) -> dict[int, Detections]:
@@ -48,7 +52,9 @@ def _search_fold(step: Round, folds: Folds, fold: int) -> Iterator[tuple[int, De
         step.learners,
     )
     detector = Detector(
-        [replace(model, calibration=UNCALIBRATED) for model in models], step.workers.threads
+        [replace(model, calibration=UNCALIBRATED) for model in models],
+        step.workers.threads,
+        fast=len(step.images) > _FEW_IMAGES,
     )
     pieces = ((step.images[index], folds.region(index, fold)) for index in chosen)
     # One image alone is shared among the threads.
@@ -63,13 +69,15 @@ def _search(
 ) -> Detections:
     image, (rows, columns) = piece
     pixels, corner = image.read(), np.array([columns.start, rows.start])
-    detect = detector.detect if all_threads else detector.detect_alone
-    found = detect(pixels[rows, columns], FULL_RECALL_THRESHOLD)
+    maps = image.maps and image.maps.warped(np.eye(2), corner)
+    family = detector.models[0].extractor.family
+    threads = detector.workers.local_threads if all_threads else 1
+    request = Request(FULL_RECALL_THRESHOLD, None, masks=False)
+    found = detector.detect_with(as_rgb(pixels[rows, columns]), {family: maps}, threads, request)
     return replace(
         found,
         xyxy=found.xyxy + np.tile(corner, 2),
         corners=None if found.corners is None else found.corners + corner,
         parts=found.parts[:, :0].copy(),
-        image=None,
         image_size=(pixels.shape[1], pixels.shape[0]),
     )

@@ -13,7 +13,7 @@ from scipy.optimize import least_squares
 from dpm.features.extractor import HOG
 from dpm.features.geometry import CELL, Level
 from dpm.features.pyramid import at_own_size
-from dpm.features.warp import straightened
+from dpm.features.warp import straightening, warp
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.model.rotation import Outline, upright_sizes
 from dpm.runtime.parallel import Workers
@@ -91,7 +91,7 @@ def _at_every_angle(label: str, image: TrainingImage) -> tuple[np.ndarray, ...]:
             for index, turn in enumerate(_TURNS):
                 if np.isnan(angle) or turn % 90 == 0:
                     square = corners_of(centre, np.full(2, side), np.nan_to_num(angle) + turn)
-                    patch = straightened(pixels, square, _CELLS, _CELLS, CELL // 2)
+                    patch = warp(pixels, *straightening(square, _CELLS, _CELLS, CELL // 2))
                     cells = at_own_size(patch, HOG, scratch).whole(Level(0, 0, CELL // 2))
                     features[at, index] = (cells - cells.mean(axis=2, keepdims=True))[disc].ravel()
     return boxes, corners, features

@@ -17,6 +17,8 @@ ROOT_AREAS = (3000, 5000)
 MOST_UPSAMPLING = 4
 MATCH_OVERLAP = 0.7
 """The intersection over union at which a window stands for a box."""
+ELONGATED = 1.15
+"""A box is tall or wide if one side is over this many times as long as the other."""
 COST = 0.014
 # With fewer images there are fewer errors to pay for, so each must cost more.
 _MANY_IMAGES, _HIGHEST_COST = 1000, 0.08
@@ -63,6 +65,8 @@ class Design:
     mirror: bool
     """Whether the object's mirror image is the object too."""
     angles: FirstAngles | None
+    any_way: bool
+    """Whether the object lies at any angle, although the model does not rotate."""
 
     @property
     def outline(self) -> Outline | None:
@@ -80,6 +84,7 @@ def design(
     settings: Settings,
     mirror: bool = True,
     angles: FirstAngles | None = None,
+    any_way: bool = False,
 ) -> Design:
     """Choose the shape. `weights` says how much each image counts, since some are near copies.
 
@@ -101,7 +106,7 @@ def design(
     # Boxes of one fixed shape leave fewer distinct cuts, and so fewer components.
     cuts = np.unique(np.quantile(aspects, np.arange(count) / count, method="higher"))[1:]
     if not settings.components:
-        cuts = _with_outliers(cuts, aspects)
+        cuts = _with_outliers(_by_angle(aspects) if any_way else cuts, aspects)
     group = np.searchsorted(cuts, aspects, side="right")
     roots = [
         _root(boxes[group == g] * upsample, settings.root_cells, limits)
@@ -118,7 +123,14 @@ def design(
         cost=settings.c or _cost(weights.sum()),
         mirror=mirror,
         angles=angles,
+        any_way=any_way,
     )
+
+
+def _by_angle(aspects: np.ndarray) -> np.ndarray:
+    """Separate the lying, slanted and standing objects, whose boxes are wide, square and tall."""
+    cuts = np.array([1 / ELONGATED, ELONGATED])
+    return cuts if np.histogram(aspects, cuts)[0].sum() >= 2 else np.ones(1)
 
 
 def _with_outliers(cuts: np.ndarray, aspects: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from dpm.detection.scales import Scale
 from dpm.features.extractor import Extractor
 from dpm.features.geometry import CELL, Level
 from dpm.features.pyramid import at_own_size
-from dpm.features.warp import straightened
+from dpm.features.warp import straightening
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.model.star import OCTAVE_BIASES, PART_SIZE, Component, Model
 from dpm.model.symmetry import with_views
@@ -69,8 +69,8 @@ def warped_positives(
                 area = centres_sizes_angles(corners)[1].prod()
                 if area * design.upsample**2 < rows * columns * CELL**2 / 4:
                     continue  # It would be mostly blur at the root's size.
-                patch = straightened(pixels, corners, rows, columns, CELL)
-                features = at_own_size(patch, encoding.model.extractor, scratch)
+                patch, maps = straightening(corners, rows, columns, CELL).of(pixels, image.maps)
+                features = at_own_size(patch, encoding.model.extractor, scratch, maps)
                 features.cells(level)
                 component = np.array([view * encoding.twins])
                 match = Matches(np.zeros(1), component, origin, origin[:, None][:, :0], np.ones(1))

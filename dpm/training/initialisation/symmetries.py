@@ -1,4 +1,4 @@
-"""Telling from the labelled objects whether a class's mirror image is another class."""
+"""Telling from the labelled objects what mirroring and turning make of a class."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,22 @@ import numpy as np
 from dpm.features.extractor import HOG
 from dpm.features.geometry import CELL, Level
 from dpm.features.pyramid import at_own_size
-from dpm.features.warp import straightened
+from dpm.features.warp import straightening, warp
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.runtime.parallel import Workers
+from dpm.structures.boxes import sizes
 from dpm.structures.oriented_boxes import corners_of_upright
 from dpm.training.images import TrainingImage
+from dpm.training.initialisation.design import ELONGATED
 
 _CELLS = 8
 _OBJECTS_A_CLASS = 60
 # Mirroring must make this much more of a class resemble another class than did before.
 _CONFUSED = 0.35
+_FOR_TURNS, _FEWEST_TURNED = 30, 3
+# Turning must raise the cosine similarity this much. Upright classes of VOC2007 gain under 0.07,
+# and cards, bananas and things seen from above gain 0.1 to 0.4.
+_TURNED = 0.09
 
 
 def mirror_conflicts(
@@ -52,16 +58,52 @@ def mirror_conflicts(
     return conflicts
 
 
+def lies_any_way(
+    images: Sequence[TrainingImage], label: str, workers: Workers, rng: np.random.Generator
+) -> bool:
+    """Say whether a class's wide objects are its tall ones on their side, as with playing cards.
+
+    A lying dog is no turned standing one. So each object of the rarer shape is compared with those
+    of the other shape, as they stand and turned by a right angle.
+    """
+    pools: tuple[list, list] = [], []
+    for index in rng.permutation(len(images)):
+        for box in images[index].positives(label):
+            width, height = sizes(box)
+            if max(width / height, height / width) > ELONGATED:
+                pools[int(width > height)].append((images[index], box))
+    rare, common = (pool[:_FOR_TURNS] for pool in sorted(pools, key=len))
+    if len(rare) < _FEWEST_TURNED:
+        return False
+    cells = np.array(list(workers.map(_at_right_angles, rare + common)))
+    cells -= cells.mean(axis=(0, 1, 2, 3))
+    others = np.concatenate([cells[len(rare) :], HOG.mirrored(cells[len(rare) :])])
+    own = _unit_rows(cells[: len(rare), 0])
+    best = np.array([(own @ _unit_rows(others[:, turn]).T).max(axis=1) for turn in range(4)])
+    return bool(np.mean(best[1::2].max(axis=0) - best[0]) > _TURNED)
+
+
+def _at_right_angles(item: tuple[TrainingImage, np.ndarray]) -> np.ndarray:
+    image, box = item
+    [corners] = corners_of_upright(box[None])
+    return _squared(image.read(), np.array([np.roll(corners, turn, 0) for turn in range(4)]))
+
+
 def _described(image: TrainingImage) -> tuple[np.ndarray, np.ndarray]:
-    """Give the classes of some of an image's objects, and their HOG, stretched to a square."""
-    sample, pixels = image.labels, image.read()
+    """Give the classes of some of an image's objects, and their HOG."""
+    sample = image.labels
     rows = np.flatnonzero(~sample.difficult)[: 2 * _OBJECTS_A_CLASS]
-    cells = np.empty((len(rows), _CELLS, _CELLS, HOG.channels), np.float32)
+    return sample.labels[rows], _squared(image.read(), corners_of_upright(sample.boxes[rows]))
+
+
+def _squared(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Give the HOG of (n, 4, 2) oriented boxes, each stretched to a square."""
+    cells = np.empty((len(boxes), _CELLS, _CELLS, HOG.channels), np.float32)
     with borrowed_scratch() as scratch:
-        for at, corners in enumerate(corners_of_upright(sample.boxes[rows])):
-            patch = straightened(pixels, corners, _CELLS, _CELLS, CELL)
+        for at, corners in enumerate(boxes):
+            patch = warp(pixels, *straightening(corners, _CELLS, _CELLS, CELL))
             cells[at] = at_own_size(patch, HOG, scratch).whole(Level(0, 0, CELL))
-    return sample.labels[rows], cells
+    return cells
 
 
 def _unit_rows(cells: np.ndarray) -> np.ndarray:

@@ -73,7 +73,7 @@ def hard_negatives(
     with borrowed_scratch() as scratch:
         while work:
             images, jobs = work.pop(0)  # Each step's scaled images are freed as it ends.
-            features = Features(images, next(iter(encodings)).extractor, scratch)
+            features = Features(images, next(iter(encodings)).extractor, scratch, image.maps)
             for scale, rect, matchers in jobs:
                 thresholds = dict.fromkeys(matchers, threshold)
                 for matcher, block in score_block(features, scale, rect, thresholds):

@@ -11,6 +11,7 @@ from dpm.detection.matches import Matches, Regions, regions_of
 from dpm.detection.postprocessing import regression_inputs
 from dpm.detection.scales import Scale, ScaleRange, SizeRange
 from dpm.features.geometry import CELL, Geometry, Level, pixels_to_cells
+from dpm.features.patch_maps import PatchMaps
 from dpm.features.pyramid import Features, at_own_size
 from dpm.features.scaled import ScaledImages
 from dpm.kernels.rect import Rect
@@ -19,7 +20,7 @@ from dpm.model.star import Model
 from dpm.structures.boxes import areas, clipped, sizes
 from dpm.training.images import TrainingImage
 from dpm.training.initialisation.design import MATCH_OVERLAP, Design
-from dpm.training.mining.augmentation import altered_copy
+from dpm.training.mining.augmentation import alteration, relit
 from dpm.training.mining.overlaps import overlaps
 from dpm.training.svm.cache import Examples
 from dpm.training.svm.encoding import Encoding
@@ -98,7 +99,7 @@ def latent_positives(
     with borrowed_scratch() as scratch:
         for step in sorted({candidates.scale.roots.step for _, candidates in work}):
             images = ScaledImages(pixels, geometry, step, shared=False)
-            features = Features(images, extractor, scratch)
+            features = Features(images, extractor, scratch, image.maps)
             for key, candidates in work:
                 if candidates.scale.roots.step == step:
                     to_beat = best[key].score if key in best else -np.inf
@@ -107,7 +108,10 @@ def latent_positives(
                     ):
                         best[key] = found
         return {
-            key: [found, *_copies(searches[key[0]], pixels, regions[key], found, seed, scratch)]
+            key: [
+                found,
+                *_copies(searches[key[0]], pixels, image.maps, regions[key], found, seed, scratch),
+            ]
             for key, found in best.items()
         }
 
@@ -115,6 +119,7 @@ def latent_positives(
 def _copies(
     search: PositiveSearch,
     pixels: np.ndarray,
+    maps: PatchMaps | None,
     region: Regions,
     original: Positive,
     seed: int,
@@ -129,8 +134,9 @@ def _copies(
         region = original.match.regions(model)
     for _ in range(search.copies):
         octave = int(original.scale.bias and rng.random() > _SHRUNK)
-        patch, moved = altered_copy(pixels, region, cell_size, octave, design.mirror, rng)
-        features = at_own_size(patch, model.extractor, scratch)
+        warp, moved = alteration(pixels.shape[1::-1], region, cell_size, octave, design, rng)
+        patch, moved_maps = warp.of(pixels, maps)
+        features = at_own_size(relit(patch, rng), model.extractor, scratch, moved_maps)
         for candidates in _candidates(search, moved, features.geometry, [_COPY_SCALES[octave]]):
             if found := _place(search, features, moved.boxes[0], candidates, -np.inf):
                 yield found._replace(example=found.example._replace(box=original.example.box))

@@ -1,0 +1,1 @@
+"""Features from a frozen, pretrained network. They need the extra `learned`."""
