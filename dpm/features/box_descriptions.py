@@ -48,15 +48,16 @@ def _from_pixels(
     picture: Halvings, extractor: Extractor, frames: np.ndarray, origins: np.ndarray
 ) -> np.ndarray:
     """Compute the features of all boxes at once, as one tall picture."""
-    side, inner = _CELLS + 4, _CELLS * CELL
-    size, crops = np.full(2, side * CELL), []
-    lows = np.linalg.solve(frames, origins[..., None])[..., 0] * inner - 2 * CELL
+    # A cell depends on the next, and that on half of another, which must not be the next box's.
+    margins, inner = np.array([2, 3]), _CELLS * CELL
+    size, crops = inner + 2 * CELL * margins, []
+    lows = np.linalg.solve(frames, origins[..., None])[..., 0] * inner - CELL * margins
     for frame, low, area in zip(frames, lows, abs(np.linalg.det(frames)), strict=True):
         octave = max(math.floor(math.log2(area**0.5 / inner / _BLUR_ALLOWED)), 0)
         crops.append(warp(picture.halved(octave), frame / (inner << octave), low, size))
     with borrowed_scratch() as scratch:
         cells = at_own_size(np.vstack(crops), extractor, scratch).whole(Level(0, 0, CELL))
-        rows = side * np.arange(len(crops))[:, None] + np.arange(side - 2)
+        rows = size[1] // CELL * np.arange(len(crops))[:, None] + np.arange(1, _CELLS + 3)
         return (cells[rows] * (_SCALE * extractor.gains.clip(_LEAST_GAIN))).reshape(len(crops), -1)
 
 

@@ -24,16 +24,18 @@ from dpm.training.calibration.folds import Folds
 from dpm.training.images import TrainingImage
 from dpm.training.rounds import Round
 
-EXAMPLES = 600
+# A verifier keeps up to this many examples, and as few as the first in a set of many classes.
+_EXAMPLES, _EXAMPLES_IN_ALL = (600, 1200), 3600
 # A class gets about this many shaken boxes, within these limits for each object.
-SHAKEN, _SHAKEN_AN_OBJECT = 1000, (2, 40)
+_SHAKEN, _SHAKEN_AN_OBJECT = 1200, (2, 40)
 # The sides of a shaken box move by up to this share of its size, as a standard deviation.
 _SHAKE = 0.27
 # Between these overlaps with an object, a box's quality rises from 0 to 1.
 _WRONG, _RIGHT = 0.3, 0.7
 # From this overlap on, a box learns to move onto its object.
 _NEAR = 0.4
-SHARPNESS, RIDGE = 1.5, 0.3
+# The kernel falls e-fold over a squared distance of the examples' variance divided by the first.
+_SHARPNESS, _RIDGE = 1.5, 0.3
 # The evidence that a quality of 1 is worth, and how far shifts are followed, come from held-out
 # detections. The usual values count as much as this many objects.
 _USUAL_WORTH, _USUAL_TRUST, _USUAL_OBJECTS = 1.5, 0.3, 40
@@ -77,9 +79,9 @@ def _learn(
 ) -> tuple[Verifier | None, dict[int, Detections]]:
     looked = {at: worth_a_look(each.score, log_odds(each.confidence)) for at, each in found.items()}
     counts = np.array([len(image.positives(model.label)) for image in step.images])
-    shakes = int(np.clip(SHAKEN / counts.sum(), *_SHAKEN_AN_OBJECT))
+    shakes = int(np.clip(_SHAKEN / counts.sum(), *_SHAKEN_AN_OBJECT))
     order = step.rng.permutation(np.flatnonzero(counts))
-    shaken = set(order[np.cumsum(counts[order]) - counts[order] < 2 * SHAKEN / shakes].tolist())
+    shaken = set(order[np.cumsum(counts[order]) - counts[order] < 2 * _SHAKEN / shakes].tolist())
     chosen = sorted(shaken | {at for at, rows in looked.items() if rows.any()})
     visits = (
         (
@@ -99,7 +101,8 @@ def _learn(
     if not (boxes.overlap[detected] >= 0.5).any() or not (boxes.overlap[detected] < 0.5).any():
         return None, found  # Nothing could show whether a verifier helps.
 
-    verifier, held_out = _fitted(boxes, folds.of_boxes(image, boxes.box), step.rng)
+    count = int(np.clip(_EXAMPLES_IN_ALL / len(step.learners), *_EXAMPLES))
+    verifier, held_out = _fitted(boxes, folds.of_boxes(image, boxes.box), count, step.rng)
     usual = _USUAL_LEARNED_WORTH if step.images[0].maps else _USUAL_WORTH
     detections = Boxes(*(column[detected] for column in boxes))
     scaling, constants = _blend(detections, held_out[detected], usual)
@@ -153,17 +156,17 @@ def _boxes(
 
 
 def _fitted(
-    boxes: Boxes, fold: np.ndarray, rng: np.random.Generator
+    boxes: Boxes, fold: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[Verifier, np.ndarray]:
     """Fit qualities and shifts. Also give each box's verdict from a fit without its fold."""
     # Good boxes are the likelier examples, since they must be told apart most finely.
     priority = rng.exponential(size=len(fold)) / (_WRONG + np.nan_to_num(boxes.overlap))
-    chosen = np.argsort(priority)[:EXAMPLES]
+    chosen = np.argsort(priority)[:count]
     examples = boxes.description[chosen]
-    width = (examples.var(axis=0, dtype=np.float32).sum() / SHARPNESS + 1) ** 0.5
+    width = (examples.var(axis=0, dtype=np.float32).sum() / _SHARPNESS + 1) ** 0.5
     blank = Verifier(examples, np.zeros((len(chosen), 5)), np.array([width, 1, 0]))
     kernel = blank.likeness(boxes.description).astype(np.float64)
-    penalty = RIDGE * kernel[chosen] + 1e-4 * np.eye(len(chosen))
+    penalty = _RIDGE * kernel[chosen] + 1e-4 * np.eye(len(chosen))
     quality = np.interp(boxes.overlap, (_WRONG, _RIGHT), (0, 1))[:, None]
 
     def regression(rows: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -62,7 +62,7 @@ def test_a_held_out_verdict_does_not_depend_on_its_own_fold():
     changed = boxes._replace(
         overlap=np.where(own, 1 - boxes.overlap, boxes.overlap), shift=boxes.shift + own[:, None]
     )
-    first, second = (_fitted(each, fold, rng)[1] for each in (boxes, changed))
+    first, second = (_fitted(each, fold, 60, rng)[1] for each in (boxes, changed))
     np.testing.assert_allclose(first[own], second[own], atol=1e-3)
     assert abs(first[~own] - second[~own]).max() > 0.1
 

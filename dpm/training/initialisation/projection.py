@@ -17,17 +17,19 @@ from dpm.runtime.progress import with_progress
 from dpm.structures.boxes import areas
 from dpm.training.images import TrainingImage
 
-DESCRIPTION, CHANNELS = 128, 32
+# A patch is reduced to this many numbers, and those to this many channels.
+_DESCRIPTION, _CHANNELS = 128, 32
 # The principal axes come from about this many patches, which are kept whole until then.
 _PATCHES_FOR_BASIS = 60_000
 # The patches inside the boxes have this share of the say in the axes.
 _INSIDE = 0.7
-_LARGEST_DEVIATION = 32
-DEVIATION = 0.2
+# These are the standard deviations of a description's first number, and of a typical channel.
+_LARGEST_DEVIATION, _DEVIATION = 32, 0.2
 # A typical object should be at least this many patches across.
 _PATCHES_ACROSS = 2.5
-MOST_BY_LABELS, RIDGE = 24, 0.3
-CLASS_FLOOR, CLASS_STEP = 0.15, 0.6
+_MOST_BY_LABELS, _RIDGE = 24, 0.3
+# A class's own channel has about the first value off the class, and is the second higher on it.
+_CLASS_FLOOR, _CLASS_STEP = 0.15, 0.6
 
 _Seen = tuple[Sequence[np.ndarray], tuple[int, ...]]
 """The levels of patches in an image, and its width and height."""
@@ -65,7 +67,7 @@ def with_patch_maps(
         patches += sum(level.size for level in levels) // network.width
         if patches > _PATCHES_FOR_BASIS:
             break
-    if (need := patches / len(first) * len(images) * (DESCRIPTION + 4 * CHANNELS)) > budget:
+    if (need := patches / len(first) * len(images) * (_DESCRIPTION + 4 * _CHANNELS)) > budget:
         raise DpmError(
             f"the {network.name} features of these {len(images)} images need "
             f"{(need - budget) * 2 / 1e9 + 0.05:.1f} GB more; raise --memory"
@@ -140,7 +142,7 @@ def _leading(covariance: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
 
 def _principal_axes(moments: _Moments) -> Projection:
     """The axes are whitened half-way, so that the first few do not drown out the rest."""
-    deviations, axes = _leading(moments.covariance, DESCRIPTION)
+    deviations, axes = _leading(moments.covariance, _DESCRIPTION)
     basis = axes * _LARGEST_DEVIATION / np.sqrt(deviations * deviations[0])
     return Projection(moments.mean.astype(np.float32), basis.astype(np.float32), np.empty((0, 0)))
 
@@ -148,15 +150,15 @@ def _principal_axes(moments: _Moments) -> Projection:
 def _channel_axes(moments: _Moments) -> np.ndarray:
     """Give the commonest classes an axis each, and choose the others for what those leave out."""
     mean, covariance, shares, with_classes = moments
-    common = np.argsort(-shares)[:MOST_BY_LABELS]
+    common = np.argsort(-shares)[:_MOST_BY_LABELS]
     shares, with_classes = shares[common], with_classes[:, common]
     identity = np.eye(len(mean))
-    own = linalg.solve(covariance + RIDGE * np.diag(covariance).mean() * identity, with_classes)
+    own = linalg.solve(covariance + _RIDGE * np.diag(covariance).mean() * identity, with_classes)
     # However rare a class is, its patches lie a fixed step above all others on its axis.
     steps = np.sum(own * with_classes, axis=0) / (shares * (1 - shares) + 1e-12)
-    own *= CLASS_STEP / (steps + 1e-12)
+    own *= _CLASS_STEP / (steps + 1e-12)
     rest = identity - own @ linalg.pinvh(own.T @ covariance @ own) @ own.T @ covariance
-    deviations, axes = _leading(rest.T @ covariance @ rest, CHANNELS - len(common))
-    weights = np.hstack([own, rest @ axes * DEVIATION / np.sqrt(np.mean(deviations**2))])
-    means = np.append(CLASS_FLOOR + CLASS_STEP * shares, [REACH] * len(deviations))
+    deviations, axes = _leading(rest.T @ covariance @ rest, _CHANNELS - len(common))
+    weights = np.hstack([own, rest @ axes * _DEVIATION / np.sqrt(np.mean(deviations**2))])
+    means = np.append(_CLASS_FLOOR + _CLASS_STEP * shares, [REACH] * len(deviations))
     return np.vstack([weights, means - mean @ weights]).astype(np.float32)
