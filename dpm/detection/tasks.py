@@ -32,24 +32,36 @@ Task = tuple[ScaledImages, list[Job[Searcher]]]
 
 
 def tasks(
-    image: np.ndarray, scale_ranges: Mapping[Searcher, ScaleRange], steps: Iterable[int]
+    image: np.ndarray,
+    scale_ranges: Mapping[Searcher, ScaleRange],
+    steps: Iterable[int],
+    halves: ScaledImages | None = None,
 ) -> Iterator[Task[Searcher]]:
-    """Yield one task for each block of a large level, and one for a step's small levels."""
+    """Yield one task for each block of a large level, and one for a step's small levels.
+
+    `ScaledImages` explains `halves`.
+    """
     if min(image.shape[:2]) < TAPS:  # Too small to resize, and to hold anything.
         return
     geometry = Geometry(*image.shape[:2])
+    # Most models search the same scales, which are then listed only once.
+    alike: dict[ScaleRange, list[Searcher]] = defaultdict(list)
+    for searcher, scale_range in scale_ranges.items():
+        alike[scale_range].append(searcher)
     for step in steps:
         searchers: dict[Scale, list[Searcher]] = defaultdict(list)
-        for searcher, scale_range in scale_ranges.items():
+        for scale_range, group in alike.items():
             for scale in scale_range.scales(geometry, step):
-                searchers[scale].append(searcher)
+                searchers[scale] += group
         large: list[Job[Searcher]] = []
         small: list[Job[Searcher]] = []
         for scale in sorted(searchers, key=lambda scale: geometry.cell_size(scale.roots)):
             blocks = _blocks(geometry.cells(scale.roots))
             jobs = large if len(blocks) > 1 else small
             jobs += [(scale, block, searchers[scale]) for block in blocks]
-        images = ScaledImages(image, geometry, step, shared=bool(large))
+        images = ScaledImages(image, geometry, step, bool(large), halves)
+        if halves and not step:
+            images = halves
         yield from ((images, [job]) for job in large)
         yield images, small
 

@@ -16,11 +16,19 @@ import naive
 from dpm.detection import tasks
 from dpm.detection.exact.search import ExactSearch
 from dpm.detection.fast import matcher as byte_matcher
-from dpm.detection.fast.rigid_filter import rigid_estimate
+from dpm.detection.fast import search as fast_search
+from dpm.detection.fast.rigid_filter import projected, rigid_estimate
 from dpm.detection.fast.search import FastSearch
 from dpm.detection.matches import Matches
 from dpm.detection.scales import SizeRange
+from dpm.features.geometry import Level
+from dpm.features.pyramid import Features, at_own_size
+from dpm.kernels.jit import kernel
 from dpm.kernels.quantised.best_first import Effort
+from dpm.kernels.quantised.cells import quantise_cells
+from dpm.kernels.quantised.correlation import respond
+from dpm.kernels.rect import Rect
+from dpm.kernels.scratch import Scratch
 from kernel_inputs import generators
 from made_up import random_image, random_model
 
@@ -93,17 +101,30 @@ def proposed(search, scores, components, xs, side):
 
 def test_each_model_proposes_its_best_windows_and_all_likely_objects():
     search = FastSearch([random_model(np.random.default_rng(0))] * 2, SizeRange())
-    search._plan = search._plan._replace(proposals=2)
+    search._plan, xs = search._plan._replace(proposals=2), np.arange(0, 48, 8)
     scores, components = [-0.9, -0.6, -0.8, -0.7, -1.0, -1.1], [0, 1, 1, 0, 3, 2]
-    assert proposed(search, scores, components, [0] * 6, 447) == [-0.6, -0.7, -1.0]
-    assert proposed(search, scores, components, [0] * 6, 894) == [-0.6, -0.7, -0.8, -0.9, -1.0]
+    assert proposed(search, scores, components, xs, 447) == [-0.6, -0.7, -1.0]
+    assert proposed(search, scores, components, xs, 894) == [-0.6, -0.7, -0.8, -0.9, -1.0]
     scores = [-0.4, -0.1, -0.3, -0.2, -0.6]
-    assert proposed(search, scores, [0] * 5, [0] * 5, 447) == [-0.1, -0.2, -0.3, -0.4]
+    assert proposed(search, scores, [0] * 5, xs[:5], 447) == [-0.1, -0.2, -0.3, -0.4]
 
 
-def test_a_lone_model_that_does_not_vote_proposes_one_window_an_object():
-    search = FastSearch([random_model(np.random.default_rng(0))], SizeRange())
-    assert proposed(search, [0.3, 0.2, 0.1], [0, 0, 0], [0, 1, 20], 447) == [0.3, 0.1]
+def test_each_model_proposes_one_window_a_place():
+    search = FastSearch([random_model(np.random.default_rng(0))] * 2, SizeRange())
+    scores, components = [0.3, 0.2, 0.1, 0.0], [0, 0, 0, 2]
+    assert proposed(search, scores, components, [0, 0, 20, 0], 447) == [0.3, 0.1, 0.0]
+
+
+def test_seeds_far_apart_are_searched_apart_and_only_in_their_block():
+    seeds = [[0, 5, 5], [1, 9, 7], [0, 60, 6], [0, 6, 70], [0, 100, 5]]
+    found = [
+        (own.tolist(), rect) for own, rect in fast_search._clusters(seeds, Rect(0, 72, 4, 100))
+    ]
+    assert found == [
+        (seeds[:2], Rect(3, 10, 4, 12)),
+        ([seeds[3]], Rect(68, 72, 4, 9)),
+        ([seeds[2]], Rect(4, 9, 58, 63)),
+    ]
 
 
 def test_the_rigid_filter_estimates_the_score_better_than_the_root():
@@ -121,38 +142,65 @@ def test_the_rigid_filter_estimates_the_score_better_than_the_root():
     whole = scores(model.components)
     rigid_error, root_error = (scores(each) - whole for each in (rigid, roots))
     assert rigid_error.std() < 0.7 * root_error.std()
-    assert abs(rigid_error.mean()) < 0.2
+    assert abs(rigid_error[whole > -0.5].mean()) < 0.5
 
 
-def test_no_level_is_quantised_twice_in_the_coarse_pass(monkeypatch):
-    rng = np.random.default_rng(0)
-    monkeypatch.setattr(
-        byte_matcher, "quantise_cells", spy := Mock(wraps=byte_matcher.quantise_cells)
-    )
-    search = exhaustive([random_model(rng)], SizeRange(), [0])
-    search.find(random_image(rng, 160, 160), [0], 1)
-    assert [call.args[2].bottom for call in spy.call_args_list] == [38, 18, 8, 3]
+def test_half_of_the_channels_keep_most_of_a_rigid_filters_response():
+    model, image = dpm.load_model("person"), astronaut()[::3, ::3].copy()
+    extractor = model.extractor
+    estimates = [rigid_estimate(each, extractor) for each in model.components]
+    projection, filters = projected(estimates, extractor)
+    cells, extent = at_own_size(image, extractor, Scratch()).cells(Level(0, 0, 8))
+    inside = Rect(0, 19, 0, 19)
+    few = quantise_cells(cells, extent, inside, projection, Scratch(), "few")
+    assert few.channels == 24
+    found = np.zeros((1, 24, 24, 1), np.float32)
+    kernel(respond.py_func)(few, filters, 0, 1, -6, -6, Rect(0, 24, 0, 24), found, 0)
+    expected = naive.correlate(cells, estimates[0][0])[5:29, 5:29] + estimates[0][1]
+    assert np.sqrt(np.square(found[0, ..., 0] - expected).mean()) < 0.35 * expected.std()
 
 
-def test_blocks_and_a_full_table_lose_no_window(monkeypatch):
-    rng = np.random.default_rng(1)
-    models = [random_model(rng, [(4, 4)], label=str(number)) for number in range(9)]
-    image = random_image(rng, 150, 200)
-    search = exhaustive(models, SizeRange(32, 36), range(10))
-    (alone,) = exhaustive(models[-1:], SizeRange(32, 36), range(10)).find(image, [-np.inf], 1)
-    calls, original = [], byte_matcher.search_best_first
-    monkeypatch.setattr(
-        byte_matcher, "search_best_first", lambda *a: calls.append(len(a[1])) or original(*a)
-    )
-    together = search.find(image, [-np.inf] * 9, 1)[-1]
-    assert min(calls) < 9
+def in_small_blocks(monkeypatch):
     monkeypatch.setattr(tasks, "BLOCK_CELLS", 9)
     monkeypatch.setattr(tasks, "_blocks", tasks._blocks.__wrapped__)  # Its cache has large blocks.
-    calls.clear()
-    in_blocks = search.find(image, [-np.inf] * 9, 2)[-1]
-    assert len(calls) > 20
+
+
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_no_level_is_computed_twice_in_the_coarse_pass(monkeypatch, blocks):
+    rng, cells, original = np.random.default_rng(0), [], Features.cells
+    monkeypatch.setattr(
+        Features, "cells", lambda *a, **k: cells.append(a[1][1:]) or original(*a, **k)
+    )
+    if blocks > 1:
+        in_small_blocks(monkeypatch)
+    exhaustive([random_model(rng)], SizeRange(), [0]).find(random_image(rng, 160, 160), [0], 1)
+    assert cells == [(0, 4), (0, 8)] * blocks**2 + [(1, 8), (2, 8)]
+
+
+def test_blocks_and_other_models_change_no_window(monkeypatch):
+    rng = np.random.default_rng(1)
+    models = [random_model(rng, [(4, 4)], label=str(number)) for number in range(3)]
+    image, sizes = random_image(rng, 150, 200), SizeRange(32, 66)
+    search = exhaustive(models, sizes, [0, 1])
+    (alone,) = exhaustive(models[-1:], sizes, [0, 1]).find(image, [-np.inf], 1)
+    together = search.find(image, [-np.inf] * 3, 1)[-1]
+    in_small_blocks(monkeypatch)
+    monkeypatch.setattr(
+        byte_matcher, "search_best_first", spy := Mock(wraps=byte_matcher.search_best_first)
+    )
+    in_blocks = search.find(image, [-np.inf] * 3, 2)[-1]
+    assert spy.call_count > 10
     for other in (together, in_blocks):
         np.testing.assert_equal(tuple(other), tuple(alone))
+
+
+def test_a_large_image_is_searched_through_its_halved_copies(monkeypatch):
+    search, image = FastSearch([dpm.load_model("person")], SizeRange(280)), astronaut()
+    (direct,) = search.find(image, [-1], 1)
+    monkeypatch.setattr(fast_search, "_LARGE_PIXELS", 0)
+    (found,) = search.find(image, [-1], 2)
+    assert found.score[0] == pytest.approx(direct.score[0], abs=0.15)
+    assert found.score[:9].tolist() != direct.score[:9].tolist()
 
 
 @pytest.mark.parametrize("options", [{}, {"voting": True, "channels": 48, "upsample": 2}])

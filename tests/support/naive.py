@@ -329,21 +329,21 @@ def vote(boxes, scores, leader, voters):
     return np.average(votes, axis=0, weights=weights), sum(weights)
 
 
-def best_first(rigid, approximate, full, effort, seeds):
+def best_first(rigid, approximate, full, effort, seeds, block):
     """Return the full scores of the windows that the fast search examines for one model.
 
     Each argument and the result maps (component, y, x) to a score. `seeds` lists such windows.
     """
-    peaks, patches, always_above, never_below = effort
+    peaks, squares, always_above, never_below = effort
     components = sorted({c for c, _, _ in full})
 
     def beside(c, y, x):
         return [(c, y - 1, x), (c, y + 1, x), (c, y, x - 1), (c, y, x + 1)]
 
-    def patch_of(c, y, x):
-        _, top, left = min(window for window in full if window[0] == c)
-        top, left = y - (y - top) % 4, x - (x - left) % 4
-        return {(c, top + j, left + i) for j, i in np.ndindex(4, 4)} & full.keys()
+    def grid(c, y, x, side):
+        """List side by side windows, from the corner of the patch that holds this one."""
+        y, x = y - (y - block.top) % 2, x - (x - block.left) % 2
+        return {(c, y + j, x + i) for j, i in np.ndindex(side, side)}
 
     waiting = [(-math.inf, seed) for seed in seeds]
     for component in [] if seeds else components:
@@ -354,16 +354,17 @@ def best_first(rigid, approximate, full, effort, seeds):
         )
         share = peaks * len(full) ** (1 / 3) / len(components)
         for rank, (cost, window) in enumerate(ranked):
-            if -cost > never_below and (rank < share or -cost > always_above + 0.4):
+            if -cost > never_below and (rank < share or -cost > always_above + 0.5):
                 waiting.append((-approximate[window], window))
 
-    budget, scored = patches * len(waiting), {}
+    budget, scored, known = squares * len(waiting), {}, set()
     while waiting and -min(waiting)[0] > (never_below if budget > 0 else always_above):
         waiting.remove(best := min(waiting))
         if best[1] in full and best[1] not in scored:
-            budget, patch = budget - 1, patch_of(*best[1])
-            scored |= {window: full[window] for window in patch}
-            edge = [(-full[own], w) for own in patch for w in beside(*own) if w not in patch]
+            patch, reach = grid(*best[1], 2), grid(*best[1], 6)
+            budget, known = budget - len(reach - known) / 4, known | reach
+            scored |= (new := {window: full[window] for window in patch & full.keys()})
+            edge = [(0.1 - new[own], w) for own in new for w in beside(*own) if w not in patch]
             waiting += [entry for entry in edge if -entry[0] > never_below]
     return scored
 

@@ -5,8 +5,9 @@ fine pass searches the other steps only around those.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,19 +16,30 @@ from dpm.detection.fast.matcher import NO_SEEDS, ByteMatcher
 from dpm.detection.matches import Matches
 from dpm.detection.scales import Scale, ScaleRange, SizeRange
 from dpm.detection.tasks import run_tasks, tasks
-from dpm.features.geometry import LEVELS_PER_OCTAVE, STEP_RATIO, cells_to_pixels, pixels_to_cells
+from dpm.features.geometry import (
+    LEVELS_PER_OCTAVE,
+    STEP_RATIO,
+    Geometry,
+    cells_to_pixels,
+    pixels_to_cells,
+)
 from dpm.features.patch_maps import PatchMaps
 from dpm.features.pyramid import Features
+from dpm.features.scaled import ScaledImages
 from dpm.kernels.quantised.best_first import Effort
 from dpm.kernels.rect import Rect
 from dpm.kernels.suppression import suppress
 from dpm.model.star import FULL_RECALL_THRESHOLD, Model
-from dpm.structures.boxes import clipped
 
-# No budget stops the search of a window that scores more than this, so crowds are not cut short.
-_LIKELY_OBJECT = -0.5
-_FINE_EFFORT = Effort(peaks=0.0, patches=1.0, always_above=_LIKELY_OBJECT, never_below=-1.05)
+# The fine pass computes this many squares for each seed, around windows above this score.
+_FINE_SQUARES, _LEAST_PROPOSAL = 30.0, -1.05
+# A proposal is dropped if it overlaps a better one by this intersection over union.
+_SAME_PROPOSAL = 0.7
 _USUAL_PIXELS = 500 * 400
+# In a larger image, the coarse octaves of all steps are made from one set of halved copies.
+_LARGE_PIXELS = 1_000_000
+# Seeds with this many cells between them get features of their own.
+_APART = 20
 
 
 class Plan(NamedTuple):
@@ -39,20 +51,19 @@ class Plan(NamedTuple):
     Step 0 must be among them, since objects smaller than the model have their best window there.
     """
     peaks: float
-    patches: float
+    squares: float
     """These two set the `Effort` of the coarse pass."""
+    likely: float
+    """No budget stops the search of a window that scores more, so crowds are not cut short."""
     proposals: int
     """In a usual photo, a model proposes this many of its best windows, and all likely objects."""
-    overlap: float = 1.0
-    """A proposal is dropped if a better one covers more than this share. Several models need 1."""
 
 
-# A model that runs alone spends most of its time on features. If it does not vote, it needs only
-# each object's best window, so it searches fewer steps. If it votes, it needs most of the good
-# windows, and scoring more of them adds little to its time.
-_TOGETHER = Plan((0, 3, 5, 8), 1.8, 0.35, 24)
-_ALONE = Plan((0, 4, 7), 1.5, 0.3, 3, overlap=0.5)
-_ALONE_VOTING = Plan((0, 3, 5, 8), 4.0, 0.7, 48)
+# A model that runs alone spends most of its time on features, so it searches fewer steps, and each
+# more thoroughly. If it does not vote, it needs only each object's best window.
+_TOGETHER = Plan((0, 3, 5, 8), 1.8, 3.0, -0.5, 6)
+_ALONE = Plan((0, 4, 7), 4.0, 3.0, -0.5, 3)
+_ALONE_VOTING = Plan((0, 4, 7), 5.0, 4.0, -0.7, 6)
 
 
 class FastSearch:
@@ -66,9 +77,8 @@ class FastSearch:
         self._plan = plan = (
             _TOGETHER if models[1:] else _ALONE_VOTING if models[0].voting else _ALONE
         )
-        self._coarse_effort = Effort(
-            plan.peaks, plan.patches, _LIKELY_OBJECT, FULL_RECALL_THRESHOLD
-        )
+        self._coarse_effort = Effort(plan.peaks, plan.squares, plan.likely, FULL_RECALL_THRESHOLD)
+        self._fine_effort = Effort(0.0, _FINE_SQUARES, plan.likely, _LEAST_PROPOSAL)
         apart = (np.arange(LEVELS_PER_OCTAVE)[:, None] - self._plan.steps) % LEVELS_PER_OCTAVE
         self._gaps = np.minimum(apart, LEVELS_PER_OCTAVE - apart).min(axis=1).tolist()
         """This is each step's distance from the nearest step of the coarse pass."""
@@ -81,18 +91,21 @@ class FastSearch:
         maps: PatchMaps | None = None,
     ) -> list[Matches]:
         """Return each model's matches above its threshold, in a (height, width, 3) uint8 image."""
-        matcher, lower_bounds = self._matcher, np.minimum(thresholds, _FINE_EFFORT.never_below)
+        matcher, lower_bounds = self._matcher, np.minimum(thresholds, _LEAST_PROPOSAL)
+        height, width, _ = image.shape
+        halves = None
+        if height * width > _LARGE_PIXELS:
+            halves = ScaledImages(image, Geometry(height, width), 0, shared=True)
 
         def run(work: partial, steps: Sequence[int]) -> Matches:
-            found = run_tasks(
-                work, tasks(image, self._scale_ranges, steps), matcher.extractor, threads, maps
-            )
+            pieces = tasks(image, self._scale_ranges, steps, halves)
+            found = run_tasks(work, pieces, matcher.extractor, threads, maps)
             return Matches.joined(matcher.most_parts, found)
 
         found = run(
             partial(matcher.search, lower_bounds, NO_SEEDS, self._coarse_effort), self._plan.steps
         )
-        if len((proposals := self._proposals(found, *image.shape[:2])).score):
+        if len((proposals := self._proposals(found, height, width)).score):
             others = [step for step, gap in enumerate(self._gaps) if gap]
             more = run(partial(self._search_around, lower_bounds, proposals), others)
             found = Matches.joined(matcher.most_parts, [found, more])
@@ -100,17 +113,18 @@ class FastSearch:
 
     def _proposals(self, found: Matches, height: int, width: int) -> Matches:
         """Choose the windows of the coarse pass that the fine pass will search around."""
-        owner = self._matcher.owners[found.component]
-        order = np.lexsort((-found.score, owner))
-        rank = np.arange(len(order)) - np.searchsorted(owner[order], owner[order])
+        good = np.flatnonzero(found.score > _LEAST_PROPOSAL)
+        owner = self._matcher.owners[found.component[good]]
+        order = np.lexsort((-found.score[good], owner))
+        found, owner = found.take(good[order]), owner[order]
+        extents = self._matcher.extents[found.component]
+        boxes = cells_to_pixels(found.root, extents, found.cell_size[:, None])
+        # Each model's boxes are moved clear of the others', so that they suppress only their own.
+        boxes[:, ::2] += 4 * (width + height) * owner[:, None]
+        kept = suppress(boxes, _SAME_PROPOSAL, of_union=True)
+        rank = np.arange(len(kept)) - np.searchsorted(owner[kept], owner[kept])
         among_best = rank < self._plan.proposals * math.sqrt(height * width / _USUAL_PIXELS)
-        least = np.where(among_best, _FINE_EFFORT.never_below, _FINE_EFFORT.always_above)
-        proposals = found.take(order[found.score[order] > least])
-        extents = self._matcher.extents[proposals.component]
-        boxes = clipped(
-            cells_to_pixels(proposals.root, extents, proposals.cell_size[:, None]), width, height
-        )
-        return proposals.take(suppress(boxes, self._plan.overlap))
+        return found.take(kept[among_best | (found.score[kept] > self._plan.likely)])
 
     def _search_around(
         self,
@@ -131,12 +145,12 @@ class FastSearch:
         half = self._matcher.extents[component] / 2
         centre = (proposals.root[near] + 1 + half) * proposals.cell_size[near, None]
         corner = np.rint(pixels_to_cells(centre, cell_size) - half).astype(np.int64)
-        (left, top), (right, bottom) = corner.min(axis=0).tolist(), corner.max(axis=0).tolist()
-        block &= Rect(top, bottom, left, right).grown(2, 3)
-        seeds = np.column_stack([component, corner])
-        return self._matcher.search(
-            lower_bounds, seeds, _FINE_EFFORT, features, scale, block, models
-        )
+        found = []
+        for seeds, around in _clusters(np.column_stack([component, corner]).tolist(), block):
+            found += self._matcher.search(
+                lower_bounds, seeds, self._fine_effort, features, scale, around, models
+            )
+        return found
 
     def _by_model(self, every: Matches, thresholds: Sequence[float]) -> list[Matches]:
         """Split the matches above the thresholds by model, the best first."""
@@ -150,3 +164,23 @@ class FastSearch:
             result.append(own._replace(component=own.component - first, parts=parts))
             first += len(model.components)
         return result
+
+
+def _clusters(seeds: list[list[int]], block: Rect) -> Iterator[tuple[np.ndarray, Rect]]:
+    """Group the (component, x, y) seeds within a block, and give the positions around each."""
+    top, bottom, left, right = block
+    inside = [seed for seed in seeds if left <= seed[1] < right and top <= seed[2] < bottom]
+    for column in _runs(inside, 1):
+        for group in _runs(column, 2):
+            _, xs, ys = zip(*group, strict=True)
+            yield np.array(group), block & Rect(min(ys), max(ys), min(xs), max(xs)).grown(2, 3)
+
+
+def _runs(seeds: list[list[int]], axis: int) -> list[list[list[int]]]:
+    """Sort the seeds along an axis, and cut them at each wide gap."""
+    runs: list[list[list[int]]] = []
+    for seed in sorted(seeds, key=itemgetter(axis)):
+        if not runs or seed[axis] - runs[-1][-1][axis] > _APART:
+            runs.append([])
+        runs[-1].append(seed)
+    return runs

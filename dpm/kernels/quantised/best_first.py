@@ -3,7 +3,7 @@
 1. A rigid filter estimates the score of every window.
 2. The highest peaks of those estimates get an approximate score, with parts that move.
 3. The patches around the best of those are scored in full. Each patch then queues the windows just
-   outside it, with the scores of their neighbours inside, so the search climbs towards maxima.
+   outside it, by the scores of their neighbours inside, so the search climbs towards maxima.
 
 Both queues are heaps of (-expected score, component, row, column), counted within the block.
 """
@@ -14,21 +14,24 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm.kernels.jit import kernel, leaf, subroutine
-from dpm.kernels.quantised.correlation import TILE, respond
+from dpm.kernels.quantised.correlation import respond
 from dpm.kernels.quantised.star_patch import (
     PATCH,
     Levels,
     StarModels,
     approximate_score,
-    place_part,
-    respond_to_patch,
-    score_window,
+    divided,
+    forget,
+    place_parts,
+    score_patch,
 )
 from dpm.kernels.rect import Rect
 from dpm.kernels.simd.vector import peek
 
 # On clutter, the rigid filter often scores this much more than the whole model does.
-_RIGID_EXCESS = 0.4
+_RIGID_EXCESS = 0.5
+# A window is expected to score this much less than a neighbour that has been scored.
+_DROP = 0.1
 
 
 class Effort(NamedTuple):
@@ -39,23 +42,12 @@ class Effort(NamedTuple):
 
     The cube root gives coarse levels, which have few windows, more than their proportional share.
     """
-    patches: float
-    """The number of patches that are scored in full, for each such peak or each seed."""
+    squares: float
+    """The number of squares of responses that patches may compute, for each such peak or seed."""
     always_above: float
     """A window that is expected to score more than this is examined, whatever the budget."""
     never_below: float
     """A window that is expected to score no more than this is never examined."""
-
-
-class Results(NamedTuple):
-    """Memory for the windows that are found, and for one model's scores."""
-
-    maps: np.ndarray
-    """(most components, block rows + TILE, block columns + TILE): the scores of one model."""
-    cells: np.ndarray
-    """(n, 3 + 2 · most parts): a window's component, then the x and y of its root and each part."""
-    scores: np.ndarray
-    """(n,): each window's score."""
 
 
 @kernel
@@ -69,25 +61,23 @@ def search_best_first(
     block: Rect,
     seeds: np.ndarray,
     effort: Effort,
-    found: Results,
-) -> tuple[int, int]:
+    room: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
     """List the best component at each position that was scored above its model's threshold.
 
     `models` holds the indices of the models to search for, and `octave` chooses their bias. `level`
     is the extent of the roots' level, and `block` holds the root positions to search. `seeds` is
     (k, 3): the component, x and y of windows to start from. If there are any, they replace steps 1
-    and 2.
+    and 2. `room` is working memory, of the length that `room_needed` gives.
 
-    The result is the number of models that were searched, and the number of rows of `found` that
-    they filled. The search stops early if `found` might not hold the next model's windows.
+    The result is the n windows' scores, and an (n, 3 + 2 · most parts) table of each one's
+    component, and the x and y of its root and of each part.
     """
-    maps, count = found.maps, 0
-    limits = np.empty((len(maps), 4), np.int64)
-    for turn in range(len(models)):
-        first, stop = stars.first_component[models[turn]], stars.first_component[models[turn] + 1]
-        windows = _find_limits(stars.roots.shapes[first:stop], level, block, limits)
-        if count + windows > len(found.scores):
-            return turn, count
+    memory, scores, table = divided(room, stars, block), [np.float32(0)][:0], [0][:0]
+    maps, limits = memory.maps, np.empty((stars.most_components, 4), np.int64)
+    for model in models:
+        first, stop = stars.first_component[model], stars.first_component[model + 1]
+        windows = _find_limits(stars.roots.places[first:stop], level, block, limits)
         queue = [
             (-np.inf, seeds[i, 0] - first, seeds[i, 2] - block.top, seeds[i, 1] - block.left)
             for i in range(len(seeds))
@@ -95,36 +85,53 @@ def search_best_first(
         ]
         # Rigid scores are not comparable across components, so each gets an equal share of peaks.
         share = effort.peaks * np.cbrt(windows) / (stop - first)
-        for c in range(stop - first):
-            if not len(seeds):
-                bias, peaks = stars.bias[first + c, octave], queue[:0]
-                _score_rigidly(stars, first + c, levels, block, limits[c], maps, c)
-                _list_peaks(maps, c, limits[c], bias, effort.never_below, peaks)
-                heapq.heapify(peaks)
-                enough = len(queue) + share
-                while _should_continue(peaks, enough - len(queue), effort, _RIGID_EXCESS):
-                    _, _, row, column = heapq.heappop(peaks)
-                    y, x = row + block.top, column + block.left
-                    score = approximate_score(stars, first + c, levels, y, x)
-                    queue.append((-np.float64(score + bias), c, row, column))
-            maps[c] = np.nan
+        for c in range(0 if len(seeds) else stop - first):
+            own, peaks, enough = first + c, queue[:0], len(queue) + share
+            area, bias = _area(limits, c), stars.bias[own, octave]
+            y, x = block.top, block.left
+            respond(levels.projected, stars.rigid, own, own + 1, y, x, area, maps, c)
+            _list_peaks(maps, c, area, bias, effort.never_below, peaks)
+            heapq.heapify(peaks)
+            while _should_continue(peaks, enough - len(queue), effort, _RIGID_EXCESS):
+                _, _, row, column = heapq.heappop(peaks)
+                score = approximate_score(stars, own, levels, y + row, x + column, memory)
+                queue.append((-np.float64(score + bias), c, row, column))
+        if not len(queue):
+            continue
 
         heapq.heapify(queue)
-        budget, start = effort.patches * len(queue), count
+        budget, passed = effort.squares * len(queue), [(0, 0, 0)][:0]
+        forget(memory)
         while _should_continue(queue, budget, effort, 0.0):
             _, c, row, column = heapq.heappop(queue)
-            top, bottom, left, right = limits[c, 0], limits[c, 1], limits[c, 2], limits[c, 3]
-            if top <= row < bottom and left <= column < right and np.isnan(maps[c, row, column]):
-                budget -= 1
-                y, x = row - (row - top) % PATCH, column - (column - left) % PATCH
-                patch = Rect(y, min(y + PATCH, bottom), x, min(x + PATCH, right))
-                threshold = thresholds[models[turn]]
-                count = _score_patch(
-                    stars, first, c, octave, threshold, levels, block, patch, found, count
-                )
-                _queue_neighbours(maps, c, patch, effort.never_below, queue)
-        count = _drop_beaten(found, first, stop, block, start, count)
-    return len(models), count
+            top, bottom, left, right = _area(limits, c)
+            inside = top <= row < bottom and left <= column < right
+            if not (inside and np.isnan(maps[c, row, column, 0])):
+                continue
+            row, column = row - row % PATCH, column - column % PATCH
+            budget -= score_patch(stars, first, c, levels, block, row, column, memory)
+            for y in range(max(row, top), min(row + PATCH, bottom)):
+                for x in range(max(column, left), min(column + PATCH, right)):
+                    score = memory.scores[0, y - row, x - column, 0] + stars.bias[first + c, octave]
+                    maps[c, y, x, 0], cost = score, _DROP - np.float64(score)
+                    if score > thresholds[model]:
+                        passed.append((c, y, x))
+                    if -cost > effort.never_below:  # Two of its neighbours are outside the patch.
+                        heapq.heappush(queue, (cost, c, y + (1 if y > row else -1), x))
+                        heapq.heappush(queue, (cost, c, y, x + (1 if x > column else -1)))
+
+        for c, y, x in passed:
+            if _is_best(maps, stop - first, c, y, x):
+                scores.append(maps[c, y, x, 0])
+                place_parts(stars, first, c, block, y, x, memory)
+                for value in memory.window:
+                    table.append(value)
+    return np.array(scores), np.array(table, np.int32).reshape(len(scores), len(memory.window))
+
+
+@leaf
+def _area(limits: np.ndarray, c: int) -> Rect:
+    return Rect(limits[c, 0], limits[c, 1], limits[c, 2], limits[c, 3])
 
 
 @subroutine
@@ -151,104 +158,27 @@ def _find_limits(shapes: np.ndarray, level: Rect, block: Rect, limits: np.ndarra
     return area
 
 
-@leaf
-def _score_rigidly(
-    stars: StarModels,
-    component: int,
-    levels: Levels,
-    block: Rect,
-    limits: np.ndarray,
-    maps: np.ndarray,
-    c: int,
-) -> None:
-    """Write the responses of a component's rigid filter, within its limits, to maps[c]."""
-    for y in range(limits[0], limits[1], TILE):
-        for x in range(limits[2], limits[3], TILE):
-            top, left = y + block.top, x + block.left
-            respond(levels.root_cells, stars.rigid, component, top, left, maps, c, y, x)
-
-
 @subroutine
 def _list_peaks(
-    maps: np.ndarray, c: int, limits: np.ndarray, bias: float, least: float, peaks: list
+    maps: np.ndarray, c: int, area: Rect, bias: float, least: float, peaks: list
 ) -> None:
     """Append the windows that score above `least`, and no less than their four neighbours."""
-    top, bottom, left, right = limits[0], limits[1], limits[2], limits[3]
+    top, bottom, left, right = area
     for y in range(top, bottom):
         above, below = max(y - 1, top), min(y + 1, bottom - 1)
         for x in range(left, right):
-            value = peek(maps, (c, y, x))
-            if value > least - bias:
-                before, after = max(x - 1, left), min(x + 1, right - 1)
-                across = max(peek(maps, (c, y, before)), peek(maps, (c, y, after)))
-                down = max(peek(maps, (c, above, x)), peek(maps, (c, below, x)))
-                if value >= max(across, down):
-                    peaks.append((-np.float64(value + bias), c, y, x))
+            value, before, after = peek(maps, (c, y, x, 0)), max(x - 1, left), min(x + 1, right - 1)
+            across = max(peek(maps, (c, y, before, 0)), peek(maps, (c, y, after, 0)))
+            down = max(peek(maps, (c, above, x, 0)), peek(maps, (c, below, x, 0)))
+            if (value >= max(across, down)) & (value > least - bias):
+                peaks.append((-np.float64(value + bias), c, y, x))
 
 
 @leaf
-def _score_patch(
-    stars: StarModels,
-    first: int,
-    c: int,
-    octave: int,
-    threshold: float,
-    levels: Levels,
-    block: Rect,
-    patch: Rect,
-    found: Results,
-    count: int,
-) -> int:
-    """Write a patch's scores to the map, and list the windows that pass from row `count` on.
-
-    The next free row is returned.
-    """
-    component, (maps, cells, scores) = first + c, found
-    respond_to_patch(stars, component, levels, patch.top + block.top, patch.left + block.left)
-    for j in range(patch.bottom - patch.top):
-        for i in range(patch.right - patch.left):
-            score = (
-                score_window(stars, component, levels.responses, j, i)
-                + stars.bias[component, octave]
-            )
-            maps[c, patch.top + j, patch.left + i] = score
-            if score > threshold:
-                y, x = block.top + patch.top + j, block.left + patch.left + i
-                scores[count], cells[count, 0] = score, component
-                cells[count, 1], cells[count, 2] = x, y
-                for k in range(stars.first_part[component + 1] - stars.first_part[component]):
-                    part = stars.first_part[component] + k
-                    across, down = place_part(stars, part, levels.responses, k, j, i)
-                    cells[count, 3 + 2 * k] = 2 * x + stars.first_placement[part, 0] + across
-                    cells[count, 4 + 2 * k] = 2 * y + stars.first_placement[part, 1] + down
-                count += 1
-    return count
-
-
-@subroutine
-def _queue_neighbours(maps: np.ndarray, c: int, patch: Rect, least: float, queue: list) -> None:
-    """Queue each window that borders a patch, expecting the score of its neighbour in the patch."""
-    for y in range(patch.top - 1, patch.bottom + 1):
-        for x in range(patch.left - 1, patch.right + 1):
-            row = min(max(y, patch.top), patch.bottom - 1)
-            column = min(max(x, patch.left), patch.right - 1)
-            if (row != y) != (column != x) and maps[c, row, column] > least:
-                heapq.heappush(queue, (-np.float64(maps[c, row, column]), c, y, x))
-
-
-@leaf
-def _drop_beaten(found: Results, first: int, stop: int, block: Rect, start: int, count: int) -> int:
-    """Remove the rows from `start` to `count` that another component beats, and return the end."""
-    maps, cells, scores = found
-    for row in range(start, count):
-        own, y, x = cells[row, 0] - first, cells[row, 2] - block.top, cells[row, 1] - block.left
-        beaten = False
-        for rival in range(stop - first):
-            other = maps[rival, y, x]
-            beaten |= other > scores[row] or (other == scores[row] and rival < own)
-        if not beaten:
-            scores[start] = scores[row]
-            for at in range(cells.shape[1]):
-                cells[start, at] = cells[row, at]
-            start += 1
-    return start
+def _is_best(maps: np.ndarray, components: int, c: int, y: int, x: int) -> bool:
+    """Say whether no other component beats this one at a position. The first one wins a tie."""
+    for rival in range(components):
+        own, other = maps[c, y, x, 0], maps[rival, y, x, 0]
+        if other > own or (other == own and rival < c):
+            return False
+    return True

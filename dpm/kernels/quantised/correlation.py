@@ -1,7 +1,7 @@
 """Correlation in 8 bits, computed one small tile of responses at a time.
 
 Unlike Toom-Cook's method it shares no work between filters, so it costs nothing where no response
-is wanted. The number of channels must be a multiple of 16, and at least 32.
+is wanted. A row of a filter is one run of bytes, and so are the cells under it.
 """
 
 from collections.abc import Sequence
@@ -9,158 +9,121 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm.kernels.jit import kernel, leaf
-from dpm.kernels.layout import transpose
+from dpm.kernels.jit import leaf
+from dpm.kernels.quantised.cells import LARGEST_BYTE, MARGIN, ByteCells, Coding
 from dpm.kernels.rect import Rect
-from dpm.kernels.scratch import Scratch, round_up
-from dpm.kernels.simd.byte_vector import BAND, QUAD, add_column, add_sums, no_sums
-from dpm.kernels.simd.vector import LANES, load, multiply_add, peek, store, zeros
+from dpm.kernels.scratch import aligned_zeros, round_up
+from dpm.kernels.simd.byte_vector import (
+    BAND,
+    CHUNK,
+    SHORT_SUMS,
+    TILE_COLUMNS,
+    TILE_ROWS,
+    add_products,
+    add_sums,
+    finished,
+    no_sums,
+)
+from dpm.kernels.simd.vector import LANES, ending_in, multiply_add, peek, pick, poke
 
-TILE = LANES
-"""A tile has this many responses along each side."""
-LARGEST_BYTE = 63
-"""A feature at the end of its range becomes this byte.
-
-Sums have 16 bits, so a larger value would leave less precision for the weights.
-"""
-# A band of a tile that reaches further out than this touches no cell.
-_MARGIN = TILE + BAND - 2
-_STRIDE = 2 * LANES
-
-
-class Coding(NamedTuple):
-    """The mapping from a feature to its byte, which is (feature - padding) · gain, rounded.
-
-    Both arrays are (channels,) float32. `padding` holds the features of a cell outside the image.
-    """
-
-    padding: np.ndarray
-    gain: np.ndarray
-
-
-class ByteCells(NamedTuple):
-    """A rectangle of a level's features, in bytes. All cells around it count as padding."""
-
-    values: np.ndarray
-    """The bytes are (rows, quads of channels, columns · QUAD) uint8."""
-    top: int
-    left: int
-    """`values` starts at this cell of its level."""
+# Rows of weights are padded to the longest CHUNK of any CPU, so that all round them alike.
+_ROW_BYTES = 64
 
 
 class ByteFilters(NamedTuple):
-    """Filters of any shapes, in bytes.
-
-    A response is the sum of the products, times the filter's `scale`, plus its `constant`.
-    """
+    """Filters of any shapes, in bytes."""
 
     weights: np.ndarray
-    """The bytes are (filters, quads of channels, most rows, most columns · QUAD) int8."""
-    shapes: np.ndarray
-    """(filters, 2): each filter's own rows and columns."""
-    scale: np.ndarray
-    constant: np.ndarray
+    """The bytes are (filters, bands, chunks, BAND, CHUNK) int8."""
+    places: np.ndarray
+    """(filters, 4): each filter's rows and columns, and the x and y by which it is displaced."""
+    scaling: np.ndarray
+    """(filters, 2): a response is the sum of the products times the first, plus the second."""
 
 
-def quantise_filters(filters: Sequence[np.ndarray], coding: Coding) -> ByteFilters:
-    """Quantise (rows, columns, channels) filters. Any missing last channels get zero weights."""
+def quantise_filters(
+    filters: Sequence[np.ndarray],
+    coding: Coding,
+    offsets: np.ndarray | int = 0,
+    constants: Sequence[float] | float = 0.0,
+    typical: np.ndarray | None = None,
+) -> ByteFilters:
+    """Quantise (rows, columns, channels) filters. Any missing last channels get zero weights.
+
+    `offsets` is (filters, 2), and displaces each in x and y. `constants` join their responses.
+    Over `typical` cells, the rounding errors of the weights are made to cancel.
+    """
     count, channels = len(filters), len(coding.gain)
     shapes = np.array([each.shape[:2] for each in filters], np.int64).reshape(-1, 2)
-    rows, columns = shapes.max(axis=0, initial=1)
-    weights = np.zeros((count, round_up(rows, BAND), columns, channels), np.float32)
-    for target, each in zip(weights, filters, strict=True):
+    rows, columns = shapes.max(axis=0, initial=1).tolist()
+    bands, length = round_up(rows, BAND) // BAND, round_up(columns * channels, _ROW_BYTES)
+    weights, scaling = np.zeros((count, bands * BAND, length), np.float32), np.empty((count, 2))
+    cells = weights[..., : columns * channels].reshape(count, bands * BAND, columns, channels)
+    for target, each in zip(cells, filters, strict=True):
         target[tuple(map(slice, each.shape))] = each
-    constant = weights.sum(axis=(1, 2)) @ coding.padding
-    weights /= coding.gain
+    scaling[:, 1] = cells.sum(axis=(1, 2)) @ coding.padding + constants
+    cells /= coding.gain
 
-    # One 16-bit sum takes half of each quad of one column of a band. It is largest when the largest
-    # bytes meet all the weights of one sign, each of which rounding may have raised by a half.
-    sums = weights.reshape(count, weights.shape[1] // BAND, BAND, columns, channels // QUAD, 2, 2)
-    worst = (abs(sums).sum(axis=(2, 4, 6)) + abs(sums.sum(axis=(2, 4, 6)))).max(axis=(1, 2, 3)) / 2
-    room = np.iinfo(np.int16).max // LARGEST_BYTE - BAND * channels / 4
-    scale = np.maximum(worst / room, abs(weights).max(axis=(1, 2, 3)) / 127).clip(1e-20)
-    whole = np.rint(weights / scale[:, None, None, None]).astype(np.int8)
-    by_quad = whole.reshape(*whole.shape[:3], channels // QUAD, QUAD).transpose(0, 3, 1, 2, 4)
-    packed = np.ascontiguousarray(by_quad).reshape(*by_quad.shape[:3], columns * QUAD)
-    return ByteFilters(packed, shapes, scale.astype(np.float32), constant)
-
-
-def quantise_cells(
-    cells: np.ndarray, extent: Rect, wanted: Rect, coding: Coding, scratch: Scratch, name: str
-) -> ByteCells:
-    """Quantise the `wanted` cells of (rows, columns, channels) features that cover `extent`.
-
-    The result lives in `scratch`, under `name`.
-    """
-    outer = wanted.grown(_MARGIN, _MARGIN)
-    rows, columns = outer.shape
-    # An odd number of vectors keeps a tile's rows from evicting each other from the cache.
-    columns = round_up(columns, LANES) | LANES
-    quads = cells.shape[2] // QUAD
-    words = scratch.array(name, (rows, quads, columns))
-    line = np.zeros((columns, quads * QUAD), np.uint8)
-    _quantise(cells, wanted.within(extent), *coding, line, line.view(np.float32), words)
-    return ByteCells(words.view(np.uint8), outer.top, outer.left)
-
-
-@kernel
-def _quantise(
-    cells: np.ndarray,
-    wanted: Rect,
-    padding: np.ndarray,
-    gain: np.ndarray,
-    line: np.ndarray,
-    line_words: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Convert each row into the bytes of `line`, and transpose those into `out`.
-
-    `line_words` is `line` viewed as float32, so that a quad moves as one value.
-    """
-    for y in range(_MARGIN):
-        transpose(line_words, out[y])
-        transpose(line_words, out[-1 - y])
-    for y in range(wanted.top, wanted.bottom):
-        for c in range(0, len(gain), _STRIDE):
-            factor = load(gain, (c,), _STRIDE)
-            offset = 0.5 - load(padding, (c,), _STRIDE) * factor
-            for x in range(wanted.left, wanted.right):
-                value = multiply_add(load(cells, (y, x, c), _STRIDE), factor, offset)
-                store(line, (x - wanted.left + _MARGIN, c), value)
-        transpose(line_words, out[y - wanted.top + _MARGIN])
+    # A 16-bit sum lasts for one band. It is largest when the largest bytes meet all its weights of
+    # one sign, each of which rounding may have raised by a half.
+    terms = weights.reshape(count, bands, BAND * length // (2 * SHORT_SUMS), SHORT_SUMS, 2)
+    worst = (abs(terms).sum(axis=(2, 4)) + abs(terms.sum(axis=(2, 4)))).max(axis=(1, 2)) / 2
+    room = np.iinfo(np.int16).max // LARGEST_BYTE - terms.shape[2]
+    scaling[:, 0] = np.maximum(worst / room, abs(weights).max(axis=(1, 2)) / 127).clip(1e-20)
+    whole = np.rint(weights / scaling[:, 0, None, None])
+    if typical is not None:
+        errors = (weights - whole * scaling[:, 0, None, None])[..., : columns * channels].sum(
+            axis=1
+        )
+        scaling[:, 1] += errors @ np.tile((typical - coding.padding) * coding.gain, columns)
+    packed = aligned_zeros((count, bands, length // CHUNK, BAND, CHUNK), np.int8)
+    packed[...] = whole.reshape(count, bands, BAND, length // CHUNK, CHUNK).swapaxes(2, 3)
+    places = np.hstack([shapes, np.broadcast_to(offsets, shapes.shape)])
+    return ByteFilters(packed, np.ascontiguousarray(places), scaling.astype(np.float32))
 
 
 @leaf
 def respond(
     cells: ByteCells,
     filters: ByteFilters,
-    index: int,
+    first: int,
+    stop: int,
     y: int,
     x: int,
+    area: Rect,
     out: np.ndarray,
-    layer: int,
-    top: int,
-    left: int,
+    plane: int,
 ) -> None:
-    """Write a tile of the responses of filter `index` to out[layer, top:, left:].
+    """Write the responses of the filters from `first` to `stop` to an `area` of `out`.
 
-    The first response has the filter's top-left cell on cell (y, x) of the level.
+    `out` is (planes, rows, columns, lanes), and the filters fill its lanes from `plane` on. Its row
+    and column 0 stand for a filter whose top-left cell is displaced from cell (y, x) of the level.
+    The area is rounded up to whole tiles.
     """
-    values, weights = cells.values, filters.weights
-    y, x = y - cells.top, x - cells.left
-    rows, columns = peek(filters.shapes, (index, 0)), peek(filters.shapes, (index, 1))
-    start, stop = max(0, -x), min(columns, values.shape[2] // QUAD - TILE + 1 - x)
-    totals = zeros(TILE, LANES)
-    for band in range(0, rows, BAND):
-        if 0 <= y + band < len(values) - _MARGIN:
-            for column in range(start, stop):
-                sums = no_sums()
-                for quad in range(weights.shape[1]):
-                    corner = (y + band, quad, QUAD * (x + column))
-                    sums = add_column(
-                        values, corner, weights, (index, quad, band, QUAD * column), sums
-                    )
-                totals = add_sums(sums, totals)
-    scale, constant = peek(filters.scale, (index,)), peek(filters.constant, (index,))
-    for row in range(TILE):
-        store(out, (layer, top + row, left), multiply_add(totals[row], scale, constant))
+    values, step, weights = cells.values, cells.channels, ending_in(filters.weights, (BAND, CHUNK))
+    height, width = values.shape
+    lane = 0
+    for index in range(first, stop):
+        rows, columns = peek(filters.places, (index, 0)), peek(filters.places, (index, 1))
+        across = x + peek(filters.places, (index, 2)) - cells.left
+        down = y + peek(filters.places, (index, 3)) - cells.top
+        scale, constant = peek(filters.scaling, (index, 0)), peek(filters.scaling, (index, 1))
+        chunks = (columns * step + CHUNK - 1) // CHUNK
+        for row in range(area.top, area.bottom, TILE_ROWS):
+            for column in range(area.left, area.right, TILE_COLUMNS):
+                left, totals = (across + column) * step, no_sums()
+                start = max(-(left // CHUNK), 0)
+                end = min(chunks, (width - (TILE_COLUMNS - 1) * step - left) // CHUNK)
+                for band in range((rows + BAND - 1) // BAND):
+                    top = down + row + band * BAND
+                    if 0 <= top < height - MARGIN:
+                        sums = no_sums()
+                        for chunk in range(start, end):
+                            corner, at = (top, left + chunk * CHUNK), (index, band, chunk, 0, 0)
+                            sums = add_products(values, corner, step, weights, at, sums)
+                        totals = add_sums(sums, totals)
+                responses = multiply_add(finished(totals), scale, constant)
+                for i in range(LANES):
+                    place = plane, row + i // TILE_COLUMNS, column + i % TILE_COLUMNS, lane
+                    poke(out, place, pick(responses, i))
+        plane, lane = (plane, lane + 1) if lane + 1 < out.shape[3] else (plane + 1, 0)

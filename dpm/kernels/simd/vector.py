@@ -153,6 +153,17 @@ def peek(_: Any, array: Any, index: Any) -> Any:
 
 
 @_intrinsic
+def poke(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Set `array[index]`, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        memory = Memory(context, builder, signature.args, values)
+        builder.store(values[2], builder.bitcast(memory.pointer(1), memory.element.as_pointer()))
+
+    return types.void(array, index, array.dtype), emit
+
+
+@_intrinsic
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Return the vector at `index`. Integers are converted to floats."""
 

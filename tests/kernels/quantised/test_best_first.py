@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import naive
-from dpm.kernels.quantised.best_first import Effort, Results, search_best_first
-from dpm.kernels.quantised.correlation import Coding, quantise_cells, quantise_filters
-from dpm.kernels.quantised.star_patch import RESPONSES, Levels, StarModels
+from dpm.kernels.quantised.best_first import Effort, search_best_first
+from dpm.kernels.quantised.cells import Coding, quantise_cells
+from dpm.kernels.quantised.correlation import quantise_filters
+from dpm.kernels.quantised.star_patch import Levels, StarModels, room_needed
 from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import Scratch
 from kernel_inputs import generators
@@ -35,18 +36,19 @@ class Problem:
         parts = [exact_filter(rng, (6, 6)) for _ in range(count * PARTS)]
         bias = np.float32(rng.integers(-1500, -1000, (count, 2)) * UNIT)
         corners = rng.integers(-3, 4, (count * PARTS, 2))
-        costs = np.full((count * PARTS, 9, 16), np.inf, np.float32)
-        costs[..., :9] = rng.integers(0, 6000, (count * PARTS, 9, 9)) * UNIT
-        filters = (quantise_filters(each, CODING) for each in (rigid, roots, parts))
+        costs = np.full((count, 2, 10, 8), np.inf, np.float32)
+        costs[:, :, :9] = rng.integers(0, 3000, (count, 2, 9, 8)) * UNIT
+        filters = [quantise_filters(each, CODING) for each in (rigid, roots)]
+        filters.append(quantise_filters(parts, CODING, corners))
         starts = np.array([0, 1, count]), np.arange(count + 1) * PARTS
-        self.models = StarModels(*starts, *filters, bias, corners, costs)
+        self.models = StarModels(*starts, *filters, bias, costs, 3, PARTS)
 
         quantised, padded = [], []
         for name, rect in enumerate([LEVEL, LEVEL.scaled(2)]):
             cells = np.float32(rng.integers(0, 64, (*rect.shape, 32)) * (np.arange(32) > 0))
             quantised.append(quantise_cells(cells, rect, rect, CODING, scratch, name))
             padded.append(np.pad(cells, [(PAD, PAD), (PAD, PAD), (0, 0)]))
-        self.levels = Levels(*quantised, np.zeros((PARTS + 1, *RESPONSES), np.float32))
+        self.levels = Levels(quantised[0], *quantised)
 
         self.rigid, self.approximate, self.full, self.parts = {}, {}, {}, {}
         for c in range(1, count):
@@ -58,21 +60,21 @@ class Problem:
                 self.approximate[key] = self.full[key] = root[at]
                 for p, responses in own.items():
                     left, top = corners[p] + (2 * x, 2 * y)
-                    moves = responses[PAD + top :, PAD + left :][:9, :9] - costs[p, :, :9]
-                    self.approximate[key] += moves[:8, :8].max()
+                    sideways, upright = costs[c, :, :9, p % PARTS]
+                    moves = (
+                        responses[PAD + top :, PAD + left :][:9, :9] - sideways - upright[:, None]
+                    )
+                    self.approximate[key] += moves[:8, 1:7].max()
                     self.full[key] += moves.max()
                     across, down = divmod(moves.T.argmax(), 9)
                     self.parts[key] += [left + across, top + down]
 
     def search(self, block, threshold, effort, seeds):
-        maps = np.zeros((3, *block.grown(0, 8).shape), np.float32)
-        cells = np.zeros((maps.size, 3 + 2 * PARTS), np.int32)
-        found = Results(maps, cells, np.zeros(maps.size, np.float32))
+        room = np.full(room_needed(self.models, block), 9, np.float32)
         seeds = np.array([(c, x, y) for c, y, x in seeds], np.int64).reshape(-1, 3)
         model = self.models, np.array([1]), 1, np.array([9.0, threshold])
-        done, count = search_best_first(*model, self.levels, LEVEL, block, seeds, effort, found)
-        assert done == 1
-        rows = zip(cells[:count].tolist(), found.scores.tolist(), strict=False)
+        scores, table = search_best_first(*model, self.levels, LEVEL, block, seeds, effort, room)
+        rows = zip(table.tolist(), scores.tolist(), strict=True)
         return sorted(((c, y, x), score, parts) for (c, x, y, *parts), score in rows)
 
 
@@ -97,13 +99,13 @@ def test_the_windows_that_it_examines_and_lists(seeded, rng, components, block):
         # The two limits fall among the rigid scores or among the full ones.
         scores = list((full if rng.random() < 0.5 else problem.rigid).values())
         never_below, always_above = np.quantile(scores, [rng.uniform(0, 0.9), rng.uniform(0.9, 1)])
-        always_above = max(always_above - rng.choice([0, 0.4]), never_below)
-        effort = Effort(rng.uniform(0.2, 3), rng.uniform(0.1, 2), always_above, never_below)
+        always_above = max(always_above - rng.choice([0, 0.5]), never_below)
+        effort = Effort(rng.uniform(0.2, 3), rng.uniform(1, 20), always_above, never_below)
         threshold = np.quantile(list(full.values()), rng.uniform(0, 0.6))
         seeds = rng.integers((1, -4, -4), (components + 1, 16, 21), (3 * seeded, 3)).tolist()
         seeds = list(map(tuple, seeds))
 
-        scored = naive.best_first(problem.rigid, problem.approximate, full, effort, seeds)
+        scored = naive.best_first(problem.rigid, problem.approximate, full, effort, seeds, block)
         expected = [
             ((c, y, x), score, problem.parts[c, y, x])
             for (c, y, x), score in sorted(scored.items())

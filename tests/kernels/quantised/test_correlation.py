@@ -7,6 +7,7 @@ import naive
 from dpm.features.extractor import HOG, HOG_WITH_COLOUR
 from dpm.kernels.jit import kernel
 from dpm.kernels.quantised import correlation
+from dpm.kernels.quantised.cells import LARGEST_BYTE, Coding, quantise_cells
 from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import Scratch
 from kernel_inputs import generators
@@ -15,11 +16,12 @@ respond = kernel(correlation.respond.py_func)
 
 
 def tile(extractor, cells, weights, y, x):
-    coding = correlation.Coding(extractor.padding_cell, correlation.LARGEST_BYTE / extractor.ranges)
-    whole, out = Rect(0, len(cells), 0, cells.shape[1]), np.zeros((1, 8, 8), np.float32)
-    level = correlation.quantise_cells(cells, whole, whole, coding, Scratch(), "cells")
-    respond(level, correlation.quantise_filters([weights], coding), 0, y, x, out, 0, 0, 0)
-    return out[0]
+    coding = Coding(extractor.padding_cell, LARGEST_BYTE / extractor.ranges)
+    whole, out = Rect(0, len(cells), 0, cells.shape[1]), np.zeros((1, 8, 8, 1), np.float32)
+    level = quantise_cells(cells, whole, whole, coding, Scratch(), "cells")
+    filters = correlation.quantise_filters([weights], coding)
+    respond(level, filters, 0, 1, y, x, Rect(0, 8, 0, 8), out, 0)
+    return out[0, ..., 0]
 
 
 @given(generators, st.sampled_from([HOG, HOG_WITH_COLOUR]), *[st.integers(-25, 20)] * 2)
