@@ -24,11 +24,13 @@ from dpm.kernels.jit import kernel, subroutine
 from dpm.kernels.scratch import aligned_zeros, round_up
 from dpm.kernels.simd.vector import (
     LANES,
+    WIDE,
     add_outer_product,
     ending_in,
     linear_map,
     load,
     load_along,
+    prefetch,
     store_along,
     target_has,
     zeros,
@@ -41,7 +43,8 @@ _BATCH = 12 if target_has("avx512f") else 6
 
 # A lone model transforms this many tiles at a time, so that they never leave the CPU's caches.
 _RUN = 24
-_PRODUCTS = (_BATCH, TILE_INPUTS, TILE_INPUTS, _GROUP)
+_ROW_OF_PRODUCTS = (TILE_INPUTS, _BATCH, _GROUP)
+_HALF_DONE = (_BATCH, TILE_INPUTS, TILE_OUTPUTS, _GROUP)
 _OVERLAP = TILE_INPUTS - TILE_OUTPUTS
 
 _transform_inputs = linear_map(*INPUT_FACTORS)
@@ -126,6 +129,11 @@ def _tile_transformer(channels: int) -> Callable:
                     line = load_along(half_done, (i, 0, channel), 1, TILE_INPUTS)
                     store_along(half_done, (i, 0, channel), 1, line[TILE_OUTPUTS:])
                     store_along(out, (tile, i, 0, channel), 2, _transform_inputs(line))
+                    # Bit by bit, fetch the next row of the output and this row of the next tile.
+                    for at in range(0, TILE_INPUTS * LANES, WIDE):
+                        prefetch(out, (tile, i + 1, 0, TILE_INPUTS * channel + at))
+                    for at in range(0, TILE_OUTPUTS * LANES, WIDE):
+                        prefetch(cells, (y + i, x + TILE_INPUTS, TILE_OUTPUTS * channel + at))
 
     return transform_tiles
 
@@ -144,7 +152,8 @@ def _multiplier(channels: int) -> Callable:
     ) -> None:
         inputs = ending_in(tiles.transformed, (TILE_INPUTS, TILE_INPUTS, channels))
         filters = ending_in(filters, (TILE_INPUTS, TILE_INPUTS, channels, _GROUP))
-        products = ending_in(np.empty(_PRODUCTS, np.float32), _PRODUCTS)
+        products = ending_in(np.empty(_ROW_OF_PRODUCTS, np.float32), _ROW_OF_PRODUCTS)
+        half_done = ending_in(np.empty(_HALF_DONE, np.float32), _HALF_DONE)
         out = ending_in(out, (LANES,))
         # One group's weights stay in the second-level cache while the tiles stream past.
         for group in range(len(filters)):
@@ -155,18 +164,20 @@ def _multiplier(channels: int) -> Callable:
                         for c in range(channels):
                             weights = load(filters, (group, i, j, c, 0), _GROUP)
                             sums = add_outer_product(inputs, (first, i, j, c), 0, weights, sums)
-                        store_along(products, (0, i, j, 0), 0, sums)
+                        store_along(products, (j, 0, 0), 1, sums)
+                    # Each row is transformed while it is still in the nearest cache.
+                    for slot in range(_BATCH):
+                        for lane in range(0, _GROUP, LANES):
+                            line = load_along(products, (0, slot, lane), 0, TILE_INPUTS)
+                            store_along(half_done, (slot, i, 0, lane), 2, _transform_outputs(line))
 
                 for slot in range(min(_BATCH, count - first)):
                     row, column = divmod(start + first + slot, tiles.across)
                     y, x = top + row * TILE_OUTPUTS, left + column * TILE_OUTPUTS
                     for plane in range(2 * group, min(2 * group + 2, len(out))):
                         lane = plane % 2 * LANES
-                        for j in range(TILE_INPUTS):
-                            line = load_along(products, (slot, 0, j, lane), 1, TILE_INPUTS)
-                            store_along(products, (slot, 0, j, lane), 1, _transform_outputs(line))
-                        for i in range(TILE_OUTPUTS):
-                            line = load_along(products, (slot, i, 0, lane), 2, TILE_INPUTS)
-                            store_along(out, (plane, y + i, x, 0), 2, _transform_outputs(line))
+                        for j in range(TILE_OUTPUTS):
+                            line = load_along(half_done, (slot, 0, j, lane), 1, TILE_INPUTS)
+                            store_along(out, (plane, y, x + j, 0), 1, _transform_outputs(line))
 
     return multiply_tiles

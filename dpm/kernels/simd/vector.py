@@ -164,6 +164,21 @@ def poke(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch the cache line of `array[index]`. The index may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        memory = Memory(context, builder, signature.args, values)
+        address = cgutils.get_item_pointer(context, builder, array, memory.array, memory.index)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # The numbers say that it is for reading, belongs in the second-level cache, and is data.
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *map(_INT, (0, 2, 1))])
+
+    return types.void(array, index), emit
+
+
+@_intrinsic
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Return the vector at `index`. Integers are converted to floats."""
 
