@@ -38,13 +38,17 @@ def run_schedule(
     with progress_bar("Training", sum(work), sum(work[:done])) as bar:
         while done < len(stages):
             stage, done = stages[done], done + 1
-            partial = bool(settings.partial or learners[0].model.training.get("partial"))
+            partial = bool(learners[0].model.training.get("partial"))
             bar.set_description(title := f"Stage {done}/{len(stages)}, {stage.name}")
             # Each stage is seeded anew, so that a resumed run draws what an unbroken one would.
             rng = np.random.default_rng([settings.seed, done])
             step = Round(learners, images, workers, rng, bar.update)
-            undecided = settings.partial is None and not partial
-            if undecided and stage.start is Start.ADD_PARTS and _switch_to_partial(step):
+            undecided = settings.partial is not False and not partial
+            if (
+                undecided
+                and stage.start is Start.ADD_PARTS
+                and _switch_to_partial(step, bool(settings.partial))
+            ):
                 done = 0
                 continue
             with_guessed = replace(step, images=with_guesses(images, learners))
@@ -73,16 +77,23 @@ def _run_stage(step: Round, stage: Stage, parity: int, seed: int, partial: bool)
         step.mine(batch.tolist(), at_random=partial and stage.start is Start.WARP)
 
 
-def _switch_to_partial(step: Round) -> bool:
-    """If any class seems to have many unlabelled objects, prepare all to start again."""
-    labels = [each.label for each in step.learners if labels_seem_missing(each, step.images)]
-    if labels:
+def _switch_to_partial(step: Round, declared: bool) -> bool:
+    """If any class seems to have unlabelled objects, prepare all to start again.
+
+    Guessing at unlabelled objects where there are none would only spare the hardest negatives.
+    """
+    labels = [
+        each.label for each in step.learners if labels_seem_missing(each, step.images, declared)
+    ]
+    if labels and not declared:
         log.warning(
             "%s: many objects seem to have no label, so training starts again as with --partial. "
             "If every object is labelled, say so with --no-partial",
             ", ".join(labels),
         )
-        for learner in step.learners:
-            learner.start_again()
-            learner.note(partial=True)
+    elif declared and not labels:
+        log.info("Hardly anything unlabelled looks like the objects, so training goes on as usual")
+    for learner in step.learners if labels else ():
+        learner.start_again()
+        learner.note(partial=True)
     return bool(labels)

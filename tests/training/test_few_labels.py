@@ -126,3 +126,12 @@ def test_a_class_lies_any_way_if_its_wide_objects_are_turned_tall_ones(turned):
     dataset = dpm.Dataset.from_arrays(pictures, [[[0, 0, *each.size]] for each in pictures], "it")
     images = list(map(TrainingImage, dataset))
     assert lies_any_way(images, "it", Workers(1), np.random.default_rng(0)) == turned
+
+
+def test_partial_changes_nothing_where_every_object_is_labelled(caplog):
+    caplog.set_level(logging.INFO)
+    images, boxes = zip(*(arrows([0] * 6, seed, columns=seed) for seed in (2, 3, 6)), strict=True)
+    dataset = dpm.Dataset.from_arrays(images, boxes, "arrow")
+    usual, partial = (dpm.train(dataset, "arrow", partial=flag, parts=0) for flag in (False, True))
+    assert "goes on as usual" in caplog.text
+    np.testing.assert_array_equal(partial.components[0].root, usual.components[0].root)

@@ -1,4 +1,4 @@
-"""Noticing that only some of the objects are labelled, when the user has not said so.
+"""Telling whether only some of the objects are labelled.
 
 The sign is many hard negatives that look as much like the labelled objects as those look like
 each other, and are about as large as those beside them. The less alike a class's objects are, the
@@ -19,12 +19,17 @@ from dpm.training.svm.cache import LATENT
 # labelled object are suspicious.
 # They were chosen on 25 wholly labelled sets and 8 thinned ones.
 _SIMILARITIES, _LOOK_ALIKES = (0.3, 0.47, 0.53, 0.6), (4.0, 1.8, 0.35, 0.25)
+# Sets with half of their labels removed have over 0.3 look-alikes for each labelled object.
+_FAINTEST = 0.1
 _NEIGHBOURS = 3
 _FEWEST = 3
 
 
-def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage]) -> bool:
-    """Judge by the cached examples of a model that has roots alone."""
+def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage], declared: bool) -> bool:
+    """Judge by the cached examples of a model that has roots alone.
+
+    If the user has `declared` that labels are missing, the faintest sign is enough.
+    """
     cache, channels = learner.cache, learner.model.extractor.channels
     positives = np.flatnonzero(np.isin(cache.kind, LATENT))
     negatives = learner.clear_negatives(images)
@@ -37,7 +42,7 @@ def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage]) -> bo
         return_inverse=True,
     )
     if len(negatives) < _FEWEST or len(first) <= _NEIGHBOURS:
-        return False
+        return declared and len(negatives) > 0
     centre = cache.cells[negatives].reshape(-1, channels).mean(axis=0, dtype=np.float32)
     objects, others = (_unit_vectors(cache.cells[rows], centre) for rows in (positives, negatives))
     # An object is not compared with itself, nor with its copies in near-duplicate images.
@@ -55,6 +60,8 @@ def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage]) -> bo
         len(suppress(cache.box[suspects[cache.image[suspects] == index]], 0.3))
         for index in np.unique(cache.image[suspects])
     )
+    if declared:
+        return count >= _FAINTEST * len(first)
     needed = len(first) * np.interp(np.median(alike), _SIMILARITIES, _LOOK_ALIKES)
     return count >= max(needed, _FEWEST)
 
