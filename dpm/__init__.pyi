@@ -4,6 +4,8 @@ from .errors import DpmError as DpmError
 from .evaluation.evaluate import evaluate as evaluate
 from .features.inspection import feature_pyramid as feature_pyramid
 from .features.inspection import hog as hog
+from .grids.flow import flow as flow
+from .grids.stereo import stereo as stereo
 from .io.datasets.dataset import Dataset as Dataset
 from .io.datasets.dataset import Sample as Sample
 from .io.datasets.layouts import load_dataset as load_dataset

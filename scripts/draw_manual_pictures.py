@@ -13,6 +13,7 @@ from matplotlib.patches import Rectangle
 from PIL import Image
 
 import dpm
+from dpm.drawing.fields import flow_colours
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 CELL = 8
@@ -143,6 +144,27 @@ def draw_method():
     draw_spreading(detector, small, best)
 
 
+def draw_stereo_and_flow():
+    left, right, _ = skimage.data.stereo_motorcycle()
+    figure, axes = panels(["the left image", "its disparities"], height=3.6)
+    axes[0].imshow(left)
+    figure.colorbar(axes[1].imshow(dpm.stereo(left, right), "turbo"), label="pixels", shrink=0.85)
+    save(figure, "stereo.jpg")
+
+    first = skimage.data.coffee()
+    y, x = np.indices(first.shape[:2])
+    turned = np.asarray(Image.fromarray(first).rotate(4, Image.Resampling.BICUBIC))
+    second = np.where(np.hypot(x - 300, y - 200)[..., None] < 130, turned, np.roll(first, -3, 1))
+    figure, axes = panels(["both frames", "the flow", "key: pixels moved"], height=2.5)
+    axes[0].imshow(first // 2 + second // 2)
+    axes[1].imshow(flow_colours(dpm.flow(first, second), 9))
+    key = np.dstack(np.meshgrid(*[np.linspace(-9, 9, 200)] * 2))
+    axes[2].imshow(flow_colours(key, 9), extent=(-9, 9, 9, -9))
+    axes[2].set(xticks=[-9, 0, 9], yticks=[-9, 0, 9], xlabel="right", ylabel="down")
+    save(figure, "flow.jpg")
+
+
 if __name__ == "__main__":
+    draw_stereo_and_flow()
     draw_method()
     draw_coins()

@@ -17,7 +17,7 @@ from dpm.errors import DpmError
 from dpm.runtime.progress import without_progress
 from dpm.runtime.terminal import printable
 
-_COMMANDS = ("detect", "train", "evaluate", "show", "check", "pose")
+_COMMANDS = ("detect", "train", "evaluate", "show", "check", "pose", "stereo", "flow")
 _SIGNALLED = 128  # Shells report this plus the number of the signal that ended a program.
 
 log = logging.getLogger("dpm")

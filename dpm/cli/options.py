@@ -20,6 +20,12 @@ def _all_of(*decorators: Callable) -> Callable:
     return decorate
 
 
+def _memory(default: float) -> Callable:
+    return click.option(
+        "--memory", metavar="GB", default=default, show_default=True, help="The memory budget."
+    )
+
+
 models = click.option(
     "-m",
     "--model",
@@ -72,9 +78,7 @@ training = _all_of(
         default=None,
         help="Whether an object's mirror image is the object too." + ADAPTS,
     ),
-    click.option(
-        "--memory", metavar="GB", default=4.0, show_default=True, help="The memory budget."
-    ),
+    _memory(4.0),
     click.option(
         "--seed", default=0, show_default=True, help="The same seed gives the same model."
     ),
@@ -180,3 +184,29 @@ detecting = _all_of(
     ),
     force,
 )
+
+
+def field(suffix: str) -> Callable:
+    """Give the options of stereo and flow, whose standard format has this suffix."""
+    return _all_of(
+        click.option(
+            "-o",
+            "--output",
+            metavar="OUT",
+            type=PATH,
+            required=True,
+            help=f"The file to write: {suffix} or .npy for the numbers, or .png for a picture.",
+        ),
+        click.option(
+            "--shrink",
+            metavar="N",
+            type=click.IntRange(min=1),
+            help="Match at 1/N of the size, which is faster and coarser. The result has the full "
+            "size.  [default: the least that fits in --memory]",
+        ),
+        _memory(2.0),
+        click.option(
+            "--parameters", metavar="FILE", type=PATH, help="Use parameters that you have learned."
+        ),
+        force,
+    )

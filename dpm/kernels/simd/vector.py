@@ -1,4 +1,4 @@
-"""Short float32 vectors for kernels. Only this file and `byte_vector` emit LLVM code.
+"""Short float32 vectors for kernels. Only the files of this folder emit LLVM code.
 
 LLVM lowers generic vectors to whatever the target has, so the same kernels serve every CPU,
 and each lane is rounded the same way whatever the width of the registers.

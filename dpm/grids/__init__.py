@@ -1,0 +1,1 @@
+"""Learned models on the pixel grid: stereo and optical flow."""

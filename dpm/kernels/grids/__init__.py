@@ -1,0 +1,1 @@
+"""Kernels of stereo and optical flow."""
