@@ -41,7 +41,7 @@ def labels_seem_missing(learner: Learner, images: Sequence[TrainingImage], decla
         return_index=True,
         return_inverse=True,
     )
-    if len(negatives) < _FEWEST or len(first) <= _NEIGHBOURS:
+    if not len(negatives) or len(first) <= _NEIGHBOURS:
         return declared and len(negatives) > 0
     centre = cache.cells[negatives].reshape(-1, channels).mean(axis=0, dtype=np.float32)
     objects, others = (_unit_vectors(cache.cells[rows], centre) for rows in (positives, negatives))
