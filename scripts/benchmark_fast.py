@@ -1,4 +1,4 @@
-"""Time the fast search beside FFLD2, and on video. Then plot accuracy against speed."""
+"""Time the fast search beside FFLD2, on video and on a large photo. Plot the trade-off."""
 
 import json
 from pathlib import Path
@@ -19,6 +19,24 @@ THEIR_REFERENCE = (0.07, 33)
 def mean_seconds(detector, images):
     detector.detect(images[-1], THRESHOLD)
     return np.mean([seconds(detector.detect, image, THRESHOLD) for image in images])
+
+
+def one_class(detector, samples, ffld2, ffld2_models):
+    """Give the mean seconds that FFLD2 and a detector take for the person, on one thread."""
+    rows = [
+        (
+            ffld2_seconds(ffld2, ffld2_models, ["person"], some[0].image, 1) if ffld2 else np.nan,
+            mean_seconds(detector, [sample.read() for sample in some]),
+        )
+        for some in (samples[at : at + 5] for at in range(0, len(samples), 5))
+    ]
+    return np.mean(rows, axis=0)
+
+
+def large_photo(images):
+    """Make 12 megapixels out of four photos, each enlarged four times."""
+    a, b, c, d = (np.asarray(Image.fromarray(image).resize((2000, 1500))) for image in images[:4])
+    return np.vstack([np.hstack([a, b]), np.hstack([c, d])])
 
 
 def plot(rates, scores, path):
@@ -77,6 +95,15 @@ def main(voc, release5, ffld2, ffld2_models, rounds, scores, picture):
         click.echo(
             f"  {name:9} {search:5} {1000 / rate:6.1f} ms, {rate / rates['FFLD2']:5.1f} times FFLD2"
         )
+
+    peer, ours = one_class(dpm.Detector("person", 1, fast=True), samples, ffld2, ffld2_models)
+    click.echo(f"The bundled person, 1 thread: FFLD2 {1000 * peer:.0f} ms")
+    click.echo(f"  fast {1000 * ours:.1f} ms, {peer / ours:.1f} times FFLD2")
+    photo = [large_photo(images)]
+    exact, quick = (mean_seconds(dpm.Detector("person", 1, fast), photo) for fast in (False, True))
+    click.echo(
+        f"  12 megapixels: exact {exact:.2f} s, fast {quick:.2f} s, {exact / quick:.1f} times"
+    )
 
     frames = [np.asarray(Image.fromarray(image).resize((640, 480))) for image in images]
     click.echo("One class at 640 x 480, 1 thread, frames a second:")

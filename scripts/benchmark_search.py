@@ -132,7 +132,7 @@ def main(voc, release5, ffld2, ffld2_models, count, skip):
     def imported(labels):
         return [release5 / f"{label}_final.mat" for label in labels]
 
-    click.echo("classes threads   FFLD2 ms  release-5 ms  ratio  bundled ms")
+    click.echo("classes threads   FFLD2 ms  release-5 ms  ratio  bundled ms  ratio")
     for labels, chosen in [(["person"], samples), (list(dataset.classes), samples[: count // 4])]:
         for threads in (1, 2):
             detectors = dpm.Detector(imported(labels), threads), dpm.Detector(labels, threads)
@@ -145,7 +145,7 @@ def main(voc, release5, ffld2, ffld2_models, count, skip):
                     rows[-1].append(seconds(detector.detect, sample.read(), THRESHOLD))
             peer, ours, bundled = 1000 * np.mean(rows, axis=0)
             times = f"{peer:10.0f} {ours:13.1f} {peer / ours:6.1f} {bundled:11.1f}"
-            click.echo(f"{len(labels):7} {threads:7} {times}")
+            click.echo(f"{len(labels):7} {threads:7} {times} {peer / bundled:6.1f}")
 
     fma, bandwidth = limits()
     click.echo(

@@ -31,8 +31,10 @@ from dpm.kernels.rect import Rect
 from dpm.kernels.suppression import suppress
 from dpm.model.star import FULL_RECALL_THRESHOLD, Model
 
-# The fine pass computes this many squares for each seed, around windows above this score.
-_FINE_SQUARES, _LEAST_PROPOSAL = 30.0, -1.05
+# This is the `Effort.squares` of the fine pass.
+_FINE_SQUARES = 30.0
+# The fine pass neither starts nor goes on from a window that scores less.
+_LEAST_PROPOSAL = -1.05
 # A proposal is dropped if it overlaps a better one by this intersection over union.
 _SAME_PROPOSAL = 0.7
 _USUAL_PIXELS = 500 * 400
@@ -60,7 +62,7 @@ class Plan(NamedTuple):
 
 
 # A model that runs alone spends most of its time on features, so it searches fewer steps, and each
-# more thoroughly. If it does not vote, it needs only each object's best window.
+# more thoroughly. If it votes, it needs more of each object's windows.
 _TOGETHER = Plan((0, 3, 5, 8), 1.8, 3.0, -0.5, 6)
 _ALONE = Plan((0, 4, 7), 4.0, 3.0, -0.5, 3)
 _ALONE_VOTING = Plan((0, 4, 7), 5.0, 4.0, -0.7, 6)
