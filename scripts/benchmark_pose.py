@@ -8,6 +8,7 @@ import numpy as np
 from benchmark_search import seconds
 
 import dpm
+from dpm.pose.model import Occlusion
 
 
 def milliseconds(model, images, threshold=None):
@@ -24,7 +25,10 @@ def with_copies(parts, copies):
     arrays = {
         name: getattr(parts, name)[rows] for name in ("filters", "anchors", "springs", "pairs")
     }
-    return replace(parts, parents=parts.parents[rows] + shift * (parts.parents[rows] > 0), **arrays)
+    parents = parts.parents[rows] + shift * (parts.parents[rows] > 0)
+    return replace(
+        parts, parents=parents, occlusion=Occlusion(parts.occlusion.scores[rows]), **arrays
+    )
 
 
 @click.command()
@@ -33,6 +37,8 @@ def main(lsp):
     """LSP is the folder with joints.mat."""
     model = dpm.pose.load_model("body")
     images = [sample.read() for sample in dpm.load_dataset(lsp, "test").samples[:100]]
+    click.echo(f"an LSP image, with the gate: {milliseconds(model, images):.1f} ms")
+    model = replace(model, gate=None)  # The rest is timed as for a user's own model.
     for threshold in (None, -2):
         click.echo(
             f"an LSP image, threshold {threshold}: {milliseconds(model, images, threshold):.1f} ms"

@@ -16,6 +16,7 @@ from dpm.io.outputs import CROP, DRAWING, claim
 from dpm.io.results import formats
 from dpm.io.results.coco_ids import ids_from_ground_truth, ids_from_names
 from dpm.io.results.crops import Crops
+from dpm.io.results.deeplabcut import DeepLabCut
 from dpm.io.results.labels.ledger import copies_among
 from dpm.io.results.spreadsheets import Counts, Csv, DistinctCounts
 from dpm.io.results.writer import RESULTS, Writer
@@ -165,19 +166,27 @@ def _format(
     tracked: bool,
     ground_truth: Path | None,
 ) -> formats.Format:
+    skeleton = _skeleton(detector)
     match name:
         case "csv":
             oriented = any(getattr(model, "rotate", False) for model in detector.models)
-            skeleton = _skeleton(detector)
             return Csv(
                 sources, classes, oriented, masks, skeleton.names if skeleton else (), tracked
             )
         case "counts":
             return (DistinctCounts if tracked else Counts)(sources, classes)
+        case "deeplabcut":
+            if not skeleton:
+                raise DpmError(
+                    "the deeplabcut format holds keypoints; use it with `dpm pose detect`"
+                )
+            if tracked:
+                raise DpmError("the deeplabcut format holds one animal; with --track, use csv")
+            return DeepLabCut(sources, skeleton.names)
         case "jsonl":
             return formats.JsonLines()
         case "coco" if ground_truth:
-            return formats.Coco(ids_from_ground_truth(ground_truth, sources, classes))
+            return formats.Coco(ids_from_ground_truth(ground_truth, sources, classes, skeleton))
         case "coco":
             return formats.Coco(ids_from_names(sources, classes))
     return formats.Table(classes, tracked)

@@ -52,6 +52,8 @@ def _pose_facts(model: Any) -> Facts:
     yield "left and right", "observer-centric" if model.observer_centric else "as labelled"
     yield "smallest size", f"{model.smallest:.0f} pixels"
     yield "parts", f"{parts}, of {types} types each"
+    yield "hidden parts", _yes_or_no(model.parts.occlusion)
+    yield "follows", f"the {model.gate.model} model" if model.gate else "no box model"
     yield "second pass", _yes_or_no(model.refiner)
 
 

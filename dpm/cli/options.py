@@ -70,6 +70,13 @@ figures = _all_of(
 )
 training = _all_of(
     click.option(
+        "--features",
+        type=click.Choice(["hog", "mobilenet", "dinov2"]),
+        default="hog",
+        show_default=True,
+        help="The last two add a pretrained network's features, and need the extra `learned`.",
+    ),
+    click.option(
         "--backgrounds", metavar="DIR", type=PATH, help="Extra photos without the objects."
     ),
     click.option("-C", "c", type=float, help="The SVM's cost of an error." + ADAPTS),
@@ -136,11 +143,11 @@ detecting = _all_of(
     click.option(
         "--format",
         "output_format",
-        type=click.Choice(["table", "csv", "counts", "jsonl", "coco", "voc"]),
+        type=click.Choice(["table", "csv", "counts", "jsonl", "coco", "voc", "deeplabcut"]),
         default="table",
         show_default=True,
         help="How to write the results. For a spreadsheet, csv has a row for each detection, and "
-        "counts has a row for each image.",
+        "counts has a row for each image. deeplabcut is for poses.",
     ),
     click.option(
         "-o",

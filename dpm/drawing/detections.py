@@ -16,7 +16,7 @@ from dpm.structures.boxes import centres, sizes
 from dpm.structures.detections import Detection, Detections
 from dpm.structures.masks import Cutout
 from dpm.structures.oriented_boxes import centres_sizes_angles, corners_of
-from dpm.structures.skeleton import Skeleton
+from dpm.structures.skeleton import SHOWN, Skeleton
 
 _HUES = (*range(205), *range(285, 360))  # Deep blues are too dark for black text.
 _HUE_STEP = 107  # This golden share of the hues keeps the colours of nearby ids far apart.
@@ -67,9 +67,7 @@ def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
             _tint(picture, detection.cutout, colour, stroke)
     for detection, colour in detections:
         size, width = _object_size(detection), stroke
-        if detection.keypoints and found.skeleton:
-            _stick_figure(pen, detection.keypoints, found.skeleton, stroke)
-        elif detection.cutout is None and not is_crowded:
+        if not detection.keypoints and detection.cutout is None and not is_crowded:
             width *= _BOX_STROKES
             if size >= _LEAST_STROKES_FOR_PARTS * stroke:
                 _parts(pen, detection, (*colour, _PART_OPACITY), stroke)
@@ -78,6 +76,8 @@ def draw_detections(pixels: np.ndarray, found: Detections) -> Image.Image:
             _rectangle(pen, list(detection.box), colour, width)
         else:
             _polygon(pen, np.array(detection.corners), colour, width)
+        if detection.keypoints and found.skeleton:  # The box would hide the outermost points.
+            _stick_figure(pen, detection.keypoints, found.skeleton, stroke)
     if not is_crowded or found.track is not None:
         font_strokes = _CROWD_FONT_STROKES if is_crowded else _FONT_STROKES
         _labels(pen, found, colours, font_strokes * stroke, picture.size)
@@ -155,11 +155,12 @@ def _stick_figure(
     colours = [_SIDE_COLOURS[side] for side in skeleton.sides]
     # A face's many points are close together, and need a finer pen.
     width = stroke if len(points) > _MANY_POINTS else 2 * stroke
-    for a, b in skeleton.edges:
+    shown = {at for at, (_, _, score) in enumerate(points) if score >= SHOWN}
+    for a, b in filter(shown.issuperset, skeleton.edges):
         colour = colours[a] if skeleton.sides[a] else colours[b]
         pen.line([*points[a][:2], *points[b][:2]], colour, width)
-    for (x, y, _), colour in zip(points, colours, strict=True):
-        pen.circle((x - 0.5, y - 0.5), 1.5 * width, colour)
+    for at in sorted(shown):
+        pen.circle(np.subtract(points[at][:2], 0.5).tolist(), 1.5 * width, colours[at])
 
 
 def _labels(

@@ -36,7 +36,7 @@ def torso(skeleton: Skeleton) -> list[int] | None:
 
 
 def observer_centric(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
-    """Swap left and right on those of the (n, K, 2) bodies that face away from the camera."""
+    """Swap left and right on the (n, K, 2 or more) bodies that face away from the camera."""
     left_shoulder, right_shoulder, left_hip, right_hip = points[:, torso(skeleton)].swapaxes(0, 1)
     down = left_hip + right_hip - left_shoulder - right_shoulder
     leftwards = left_shoulder + left_hip - right_shoulder - right_hip

@@ -1,1 +1,1 @@
-"""Distance transforms and exact inference on trees of springs, for any scores."""
+"""Distance transforms and exact inference on parts that springs tie together, for any scores."""

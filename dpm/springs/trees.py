@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from dpm.errors import DpmError
 from dpm.springs.distance_transform import checked_weights, spread
+from dpm.springs.model import SpringModel
 
 
-class SpringTree:
+class SpringTree(SpringModel):
     """A tree of P parts on a grid of one or two axes, each tied to its parent by a spring.
 
     A configuration gives each part i a place x[i], and scores
@@ -49,6 +50,7 @@ class SpringTree:
         self.weights = checked_weights(
             np.reshape(weights, (-1, 1)) if np.ndim(weights) == 1 else weights, shape
         )
+        self._parts, self._axes = shape
         self._children = [[c for c in range(count) if self.parents[c] == p] for p in range(count)]
         self._order = [part for part in range(count) if self.parents[part] == -1][:1]
         for part in self._order:  # It grows as it goes, so that parents come first.
@@ -56,92 +58,14 @@ class SpringTree:
         if not count or len(self._order) < count:
             raise DpmError(f"the parents {self.parents} are not a tree with one root, marked -1")
 
-    def best(self, scores: ArrayLike) -> tuple[float, np.ndarray]:
-        """Find the configuration with the highest score.
-
-        Parameters
-        ----------
-        scores : array_like, (P, *grid)
-            Each part's score at each position.
-
-        Returns
-        -------
-        score : float
-        places : ndarray of int, (P, axes)
-            The position of each part.
-
-        Examples
-        --------
-        >>> import dpm
-        >>> tree = dpm.pose.SpringTree([-1, 0], offsets=[[0], [2]], weights=1)
-        >>> tree.best([[5, 0, 0], [3, 0, 2]])
-        (7.0, array([[0], [2]]))
-        """
-        totals, _, choices = self._upward(self._costs(scores), soft=False)
+    def _best(self, costs: np.ndarray) -> tuple[float, np.ndarray]:
+        totals, _, choices = self._upward(costs, soft=False)
         root, *others = self._order
         places = np.zeros(self.offsets.shape, np.int64)
         places[root] = np.unravel_index(totals[root].argmin(), totals[root].shape)
         for part in others:
             places[part] = choices[part][:, *places[self.parents[part]]]
-        return -float(totals[root].min()), places
-
-    def max_marginals(self, scores: ArrayLike) -> np.ndarray:
-        """Find the best score that can be reached with each part held at each position.
-
-        Parameters
-        ----------
-        scores : array_like, (P, *grid)
-            Each part's score at each position.
-
-        Returns
-        -------
-        ndarray, (P, *grid)
-
-        Examples
-        --------
-        >>> import dpm
-        >>> tree = dpm.pose.SpringTree([-1, 0], offsets=[[0], [2]], weights=1)
-        >>> tree.max_marginals([[5, 0, 0], [3, 0, 2]])[1].tolist()
-        [4.0, 4.0, 7.0]
-        """
-        return -self._marginals(self._costs(scores), soft=False)
-
-    def posteriors(self, scores: ArrayLike) -> np.ndarray:
-        """Give the probability of each part at each position, by the sum-product algorithm.
-
-        A configuration's probability is proportional to exp(score).
-
-        Parameters
-        ----------
-        scores : array_like, (P, *grid)
-            Each part's score at each position.
-
-        Returns
-        -------
-        ndarray, (P, *grid)
-            Each part's map adds up to 1.
-
-        Examples
-        --------
-        >>> import dpm
-        >>> tree = dpm.pose.SpringTree([-1, 0], offsets=[[0], [2]], weights=1)
-        >>> tree.posteriors([[5, 0, 0], [3, 0, 2]])[1].round(2).tolist()
-        [0.05, 0.05, 0.91]
-        """
-        costs = self._marginals(self._costs(scores), soft=True)
-        grid = tuple(range(1, costs.ndim))
-        if np.isinf(least := costs.min(axis=grid, keepdims=True)).any():
-            raise DpmError("the scores rule out every configuration")
-        chances = np.exp(least - costs)
-        return chances / chances.sum(axis=grid, keepdims=True)
-
-    def _costs(self, scores: ArrayLike) -> np.ndarray:
-        costs, (count, axes) = -np.asarray(scores, np.float64), self.offsets.shape
-        if costs.ndim != axes + 1 or len(costs) != count or not costs.size:
-            raise DpmError(f"scores must be {count} maps of {axes} axes, not shape {costs.shape}")
-        if not (costs > -np.inf).all():
-            raise DpmError("a score must not be NaN or plus infinity")
-        return costs
+        return float(totals[root].min()), places
 
     def _upward(self, costs: np.ndarray, soft: bool) -> tuple[np.ndarray, dict, dict]:
         """Pass messages to the root. Give each subtree's cost, its message and its best places."""

@@ -107,7 +107,7 @@ class Detections:
         The picture that `plot` and notebooks draw on. `detect` keeps it, and so does
         `detect_frames` with `keep_image`.
     keypoints : (n, K, 3) ndarray of float64 or None
-        For poses, each keypoint's x and y, and the share of the best poses that agree on it.
+        For poses, each keypoint's x and y, and the chance that it is visible and rightly placed.
     skeleton : Skeleton or None
         For poses, the names of the keypoints and the lines between them.
     cutouts : (n,) ndarray of Cutout or None

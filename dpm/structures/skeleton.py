@@ -1,10 +1,20 @@
 """The keypoints that a class of objects has."""
 
+import logging
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+import numpy as np
+
+from dpm.errors import DpmError
+
+SHOWN = 0.5
+"""A keypoint is drawn if its score reaches this."""
 _SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])|^[lr](?=(?-i:[A-Z]))", re.IGNORECASE)
+
+log = logging.getLogger("dpm")
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,27 @@ class Skeleton:
         1
         """
         return self.keys.index((side, rest)) if (side, rest) in self.keys else None
+
+
+def keypoint_order(model: Skeleton, labels: Skeleton, where: Path) -> np.ndarray:
+    """Give the model's index of each keypoint of the labels in `where`, or -1 if it lacks one."""
+    order = np.array([model.keys.index(key) if key in model.keys else -1 for key in labels.keys])
+    numbered = any(all(map(str.isdecimal, each.names)) for each in (model, labels))
+    if (order >= 0).sum() >= min(2, len(model.names), len(labels.names)) and not numbered:
+        return order
+    if len(model.names) != len(labels.names):
+        raise DpmError(
+            f"{where}: its {len(labels.names)} keypoints are not the model's "
+            f"{len(model.names)}, by name or by number"
+        )
+    if not numbered:
+        log.warning("%s: the keypoints' names differ, so they pair in order", where)
+    return np.arange(len(order))
+
+
+def in_order(keypoints: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Rearrange (..., K, 3) keypoints by a `keypoint_order`. Those that are lacking become 0."""
+    return np.where(order[:, None] >= 0, keypoints[..., order, :], 0)
 
 
 LSP = Skeleton(

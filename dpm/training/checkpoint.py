@@ -5,24 +5,37 @@ import logging
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 from dpm.errors import DpmError
 from dpm.io.datasets.dataset import Sample
 from dpm.io.files import explaining_write_errors
-from dpm.training.learner import Learner
-from dpm.training.settings import Settings
 
 log = logging.getLogger("dpm")
 
 
-def run_identity(samples: Sequence[Sample], labels: Sequence[str], settings: Settings) -> str:
+class Learner(Protocol):
+    """What a checkpoint saves. One of the files that it writes must be "NAME.model"."""
+
+    def save(self, folder: Path, name: str) -> None: ...
+
+    def load(self, folder: Path, name: str) -> None: ...
+
+
+def run_identity(samples: Sequence[Sample], labels: Sequence[str], settings: object) -> str:
     """Give a digest of all that decides a run's outcome: the data, the settings and this code."""
     digest = hashlib.blake2b(repr((labels, settings)).encode(), digest_size=8)
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
     for sample in samples:
         digest.update(repr((sample.fingerprint, sample.modified, sample.labels.tolist())).encode())
-        for column in (sample.boxes, sample.difficult, sample.corners):
+        for column in (
+            sample.boxes,
+            sample.difficult,
+            sample.corners,
+            sample.keypoints,
+            sample.hidden,
+        ):
             digest.update(b"" if column is None else column.tobytes())
     return digest.hexdigest()
 

@@ -35,4 +35,7 @@ def test_a_model_without_voting_keeps_its_default_cut():
 
 
 def test_a_pose_model_keeps_its_default_cut():
-    same_as_released(dpm.pose.PoseDetector(FOLDER / "pose.npz").detect(IMAGE), "pose")
+    # It finds the same poses. Their boxes follow the keypoints, on which votes now count otherwise.
+    found = dpm.pose.PoseDetector(FOLDER / "pose.npz").detect(IMAGE)
+    assert len(found) == EXPECTED["pose"]["count"]
+    np.testing.assert_allclose(found.score[:3], EXPECTED["pose"]["score"], atol=1e-3)

@@ -1,22 +1,29 @@
 """Keypoints from end to end: train, save, detect, evaluate."""
 
+import csv
 import json
 import logging
 import re
 from dataclasses import replace
 from fractions import Fraction
+from unittest.mock import Mock
 
+import distributed
 import numpy as np
 import pytest
+import skimage.data
 from click.testing import CliRunner
 from PIL import Image
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
 import dpm
 from dpm.cli import main
 from dpm.detection.scales import SizeRange
+from dpm.features.geometry import Geometry
 from dpm.io.video import Frame, reading_video, writing_video
 from dpm.pose.inference import search
-from dpm.pose.training import held_out, refinement
+from dpm.pose.training import held_out, refinement, schedule
 from made_up import draw_figures, random_image, stick_figure, stick_figures
 
 
@@ -63,13 +70,127 @@ def test_several_objects_are_found_by_default(trained, pair):
     assert len(dpm.pose.PoseDetector(trained).detect(np.full_like(image, 60))) == 0
 
 
+@pytest.mark.parametrize("cut_off", [False, True])
+def test_a_point_that_is_out_of_sight_scores_low_and_is_not_drawn(trained, cut_off):
+    rng = np.random.default_rng(1)
+    figure = stick_figure(rng, 140)
+    image, edge = draw_figures(rng, [figure], (140, 140)).copy(), int(figure[2, 1]) - 15
+    image[edge:] = 60
+    found = dpm.pose.PoseDetector(trained).detect(image[:edge] if cut_off else image)
+    (points,), in_sight = found.keypoints, figure[:, 1] < edge
+    assert (points[:, 2] > 0.5).tolist() == in_sight.tolist() == [True, True, False, True, True]
+    np.testing.assert_allclose(points[in_sight, :2], figure[in_sight], atol=5)
+    assert (np.asarray(found.plot())[edge:] == 60).all()
+
+
+def test_the_body_model_draws_no_legs_on_a_portrait_and_nothing_on_a_cup():
+    detector = dpm.pose.PoseDetector(jobs=1)
+    (points,) = detector.detect(skimage.data.astronaut()[:360:2, ::2]).keypoints
+    assert (points[[0, 1, 4, 5], 2] < 0.5).all()
+    assert (points[12:, 2] > 0.5).all()
+    np.testing.assert_allclose(points[12, :2], (112, 92), atol=16)  # This is her neck.
+    assert not len(detector.detect(skimage.data.coffee()[::2, ::2]))
+
+
+def test_coco_results_follow_the_labels_and_score_as_in_pycocotools(trained, tmp_path):
+    def vary(content):
+        content["categories"][0]["keypoints"] = ["left_hand", "tail", "foot", "chest", "head"]
+        for at, each in enumerate(content["annotations"]):
+            points = np.reshape(each["keypoints"], (5, 3))[::-1] + (at / 2, 0, 0)  # noqa: RUF005
+            each |= {"id": at + 1, "area": 900 + 200 * at, "iscrowd": int(at == 3)}
+            each |= {"keypoints": points.ravel().tolist(), "num_keypoints": 4}
+        del content["annotations"][0]
+
+    data, out = edited(stick_figures(tmp_path, 8, seed=1), vary), tmp_path / "found.json"
+    options = "--format", "coco", "--ids-from", data, "-t", -2, "-o", out
+    assert run("pose", "detect", tmp_path, "-m", trained, *options).exit_code == 0
+    scorer = COCOeval(truth := COCO(data), truth.loadRes(str(out)), "keypoints")
+    scorer.params.kpt_oks_sigmas = np.full(5, 0.05)
+    scorer.evaluate(), scorer.accumulate(), scorer.summarize()
+    ours = dpm.pose.evaluate(trained, data).oks
+    assert list(ours.values()) == pytest.approx(scorer.stats[:3])
+    assert 0.05 < ours["ap"] < ours["ap50"] < 1
+
+
+def test_deeplabcut_s_columns(trained, pair, tmp_path):
+    Image.fromarray(pair[1]).save(tmp_path / "a.png")
+    Image.new("RGB", (90, 90)).save(tmp_path / "b.png")
+    command = "detect", tmp_path, "--format", "deeplabcut", "-o", (out := tmp_path / "out.csv")
+    for _ in range(2):  # It knows its own file, and replaces it.
+        result = run("pose", *command, "-m", trained)
+        assert (result.exit_code, result.stderr.count("has 2 poses")) == (0, 1)
+    scorer, parts, coords, two, none = csv.reader(out.read_text().splitlines())
+    assert [row[:4] for row in (scorer, parts, coords, none)] == [
+        ["scorer", "dpm", "dpm", "dpm"],
+        ["bodyparts", "head", "head", "head"],
+        ["coords", "x", "y", "likelihood"],
+        [str(tmp_path / "b.png"), "", "", "0.0"],
+    ]
+    best = dpm.pose.PoseDetector(trained).detect(pair[1]).keypoints[0]
+    np.testing.assert_allclose(np.array(two[1:], float), (best - (0.5, 0.5, 0)).ravel(), atol=1e-3)
+    assert "dpm pose detect" in run(*command, "-m", "car").stderr
+    assert "one animal" in run("pose", *command, "-m", trained, "--track").stderr
+
+
+def in_pieces(content):
+    content["categories"][0]["skeleton"] = [[1, 2], [4, 5]]
+
+
+def head_alone(content):
+    content["categories"][0]["keypoints"] = ["head"]
+    for each in content["annotations"]:
+        each |= {"keypoints": each["keypoints"][:3], "bbox": None}
+    content["annotations"] = [each for each in content["annotations"] if each["keypoints"][2]]
+
+
+@pytest.mark.parametrize(("change", "edges"), [(in_pieces, ((0, 1), (3, 4))), (head_alone, ())])
+def test_a_skeleton_in_pieces_and_a_lone_point(tmp_path, change, edges):
+    train, test = (edited(stick_figures(tmp_path / str(n), n, seed=n), change) for n in (14, 4))
+    dpm.pose.train(train, views=150).save(path := tmp_path / "m.npz")
+    assert dpm.pose.load_model(path).skeleton.edges == edges
+    assert dpm.pose.evaluate(path, test).pck > 0.9
+    found = dpm.pose.PoseDetector(path).detect(test.parent / "1.png")
+    assert (found.xyxy[0, 2:] - found.xyxy[0, :2] > 10).all()
+
+
+def test_objects_at_all_angles_are_noticed_and_found(tmp_path):
+    def turn(content):
+        for each in content["annotations"]:
+            points, path = (
+                np.reshape(each["keypoints"], (5, 3)),
+                tmp_path / f"{each['image_id']}.png",
+            )
+            for _ in range(each["image_id"] % 4):
+                Image.open(path).transpose(Image.Transpose.ROTATE_90).save(path)
+                points = np.column_stack([points[:, 1], 140 - points[:, 0], points[:, 2]])
+            each |= {"keypoints": points.ravel().tolist(), "bbox": None}
+
+    data = edited(stick_figures(tmp_path, 12, seed=3), turn)
+    model = dpm.pose.train(data, views=300, types=10)
+    assert model.training["settings"]["rotate"] is True
+    rng = np.random.default_rng(0)
+    figure = (stick_figure(rng, 140) - 70) @ [[0.7, 0.7], [-0.7, 0.7]] + 70
+    found = dpm.pose.PoseDetector(model).detect(draw_figures(rng, [figure], (140, 140)), -1)
+    np.testing.assert_allclose(found.keypoints[0, :3, :2], figure[:3], atol=8)
+
+
+def test_learned_features_are_trained_saved_and_searched(tmp_path):
+    train, test = (stick_figures(tmp_path / str(n), n, seed=n) for n in (12, 3))
+    options = "--features", "mobilenet", "--views", 150, "-o", (path := tmp_path / "m.npz")
+    assert run("pose", "train", train, *options).exit_code == 0
+    parts = dpm.pose.load_model(path).parts
+    assert parts.extractor.name == "mobilenet"
+    assert abs(parts.filters[..., 32:]).max() > 0
+    assert dpm.pose.evaluate(path, test).pck > 0.9
+
+
 def test_threads_and_blocks_change_nothing(trained, pair, monkeypatch):
     whole = dpm.pose.PoseDetector(trained, 1).detect(pair[1])
-    tasks = dpm.pose.PoseDetector(trained)._search._tasks
-    undivided = len(list(tasks(pair[1])))
+    own, geometry = dpm.pose.PoseDetector(trained)._search, Geometry(*pair[1].shape[:2])
+    undivided = len(own.blocks(geometry, own.levels(geometry)))
     monkeypatch.setattr(search, "BLOCK_CELLS", 25)
     divided = dpm.pose.PoseDetector(trained, jobs=3).detect(pair[1])
-    assert len(list(tasks(pair[1]))) > 2 * undivided
+    assert len(own.blocks(geometry, own.levels(geometry))) > 2 * undivided
     assert len(whole) == 2
     np.testing.assert_allclose(divided.keypoints, whole.keypoints, atol=1e-3)
     np.testing.assert_allclose(divided.score, whole.score, atol=1e-3)
@@ -82,7 +203,8 @@ def test_confidence_overlap_and_sizes_choose_what_is_shown(trained, pair):
     assert len(dpm.pose.PoseDetector(trained, overlap=1).detect(pair[1])) > 2
     between = every.confidence[:2].mean()
     assert detector.detect(pair[1], min_confidence=between).score.tolist() == [every.score[0]]
-    assert len(dpm.pose.PoseDetector(trained, min_size=160).detect(pair[1])) == 0
+    # At a wrong size, a piece of a figure may pass for a half-hidden one, but not for a whole one.
+    assert len(dpm.pose.PoseDetector(trained, min_size=160).detect(pair[1], 0.3)) == 0
     assert len(dpm.pose.PoseDetector(trained, max_size=40, min_size=25).detect(pair[1])) == 0
 
 
@@ -163,20 +285,31 @@ def frames_of(path):
 
 
 def arrays_of(model):
-    return vars(model.parts), vars(model.refiner)
+    groups = model.parts.occlusion, model.refiner, model.keypoint_calibration
+    return vars(replace(model.parts, occlusion=None)), *map(vars, groups)
 
 
-def test_the_seed_decides_the_model_and_saving_keeps_it(tmp_path, monkeypatch):
+def test_the_seed_alone_decides_the_model_through_a_break_a_cluster_and_a_file(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr(held_out, "_WORTHWHILE", np.inf)  # The refiner is to be compared too.
     data = stick_figures(tmp_path, 12, seed=3)
     first = dpm.pose.train(data, views=100, seed=1, jobs=1)
-    options = ("--views", 100, "--seed", 1, "--jobs", 3)
-    result = run("pose", "train", data, "--class", "FIGURE", "-o", tmp_path / "m.npz", *options)
-    low, high = map(int, re.search(r"PCK (\d+) to (\d+), judging by \d ", result.stderr).groups())
+    command = "pose", "train", data, "--class", "FIGURE", "-o", tmp_path / "m.npz"
+    command += "--views", 100, "--seed", 1, "--jobs", 3
+    with monkeypatch.context() as broken:
+        broken.setattr(schedule, "validated", Mock(side_effect=KeyboardInterrupt))
+        assert run(*command).exit_code
+    options = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "protocol": "tcp"}
+    with distributed.LocalCluster(dashboard_address=None, **options) as cluster:
+        result = run(*command, "--scheduler", cluster.scheduler_address)
+    assert "Resuming after stage 2" in result.stderr
+    assert not (tmp_path / "m.npz.checkpoint").exists()
+    low, high = map(int, re.search(r"PCK of (\d+) to (\d+) .* by \d ", result.stderr).groups())
     assert high - low > 30
     loaded = dpm.pose.load_model(tmp_path / "m.npz")
     np.testing.assert_equal(arrays_of(loaded), arrays_of(first))
-    for name in vars(first).keys() - {"parts", "refiner"}:
+    for name in vars(first).keys() - {"parts", "refiner", "keypoint_calibration"}:
         assert getattr(loaded, name) == getattr(first, name)
     other = dpm.pose.train(data, views=100, seed=2)
     assert not np.array_equal(other.parts.filters, first.parts.filters)
@@ -246,7 +379,7 @@ def test_keypoints_are_paired_by_name_and_lost_images_count_as_missed(trained, t
 
 def test_no_command_replaces_a_file_of_the_user_s_without_force(trained, tmp_path, monkeypatch):
     model = dpm.pose.load_model(trained)
-    monkeypatch.setattr("dpm.pose.training.train.train", lambda *_, **__: model)
+    monkeypatch.setattr("dpm.pose.training.train.train", lambda *_, save, **__: save(model))
     data = stick_figures(tmp_path / "set", 1, seed=1)
     for name, command in [
         ("m.npz", ["train", data, "-o"]),

@@ -1,5 +1,6 @@
 """The pieces of pose estimation, each against something that is known to be right."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,12 +20,13 @@ from dpm.pose.inference.matcher import OWN_SIZE, TreeMatcher, placements_in
 from dpm.pose.inference.poses import Poses, Variants
 from dpm.pose.inference.voting import Candidates, vote
 from dpm.pose.labelled import PoseLabels
-from dpm.pose.model import Parts
+from dpm.pose.model import COVERED, HIDDEN, OUTSIDE, Occlusion, Parts
 from dpm.pose.training import layout
-from dpm.pose.training.augmentation import Augmentation, Crop, cut_out
-from dpm.pose.training.encoding import PoseEncoding
-from dpm.pose.training.held_out import likely_range
-from dpm.pose.training.mining import Miner
+from dpm.pose.training.calibration import keypoint_weights
+from dpm.pose.training.encoding import ABSENT, SEEN, PoseEncoding
+from dpm.pose.training.mining import Miner, _Bonus, _Search
+from dpm.pose.training.views.augmentation import Augmentation, Crop, Symmetry, cut_out
+from dpm.pose.training.views.obstruction import obstructed
 from dpm.structures.skeleton import LSP, Skeleton
 from made_up import random_image
 
@@ -74,29 +76,46 @@ def test_matching_a_tree(rng, count, types, width):
     roots = matcher.match(scores).swapaxes(0, 1)
     np.testing.assert_allclose(roots[..., : maps.shape[3]], expected, atol=2e-3)
     kind, y, x = np.unravel_index(roots.argmax(), roots.shape)
-    (best,) = matcher.trace(scores, np.array([[x, y, kind]]))
+    (best,), _ = matcher.trace(scores, np.array([[x, y, kind]]))
     variants, score_gap = matcher.vary(scores, best, 1e9)
     assert len(variants) > 1 or min(count, types) == 1
     actual = [naive.pose_score(parts, maps, each) for each in variants]
     np.testing.assert_allclose(actual, expected.max() - score_gap, atol=2e-3)
 
+    hiding = replace(parts, occlusion=Occlusion(rng.normal(0.2, 0.3, (count, types, 3))))
+    maps = np.maximum(maps, hiding.occlusion.scores[..., HIDDEN, None, None])
+    expected = naive.best_pose_scores(hiding, maps) + parts.pairs[0, :, :1, None]
+    matcher = TreeMatcher(hiding)
+    roots = matcher.match(appearance(matcher, image)[2]).swapaxes(0, 1)
+    np.testing.assert_allclose(roots[..., : maps.shape[3]], expected, atol=2e-3)
 
-def test_a_vector_times_the_weights_is_the_score():
+
+def test_mirrored_parts_score_the_mirror_image():
     rng = np.random.default_rng(0)
-    encoding = PoseEncoding(parts := random_parts(rng))
-    weights = np.maximum(rng.normal(0, 0.01, len(encoding.lower_bound)), encoding.lower_bound)
-    matcher = TreeMatcher(encoding.decode(parts, weights))
-    features, rect, scores = appearance(matcher, random_image(rng, 70, 80))
-    score, best = matcher.best(scores)
-    variants, score_gap = matcher.vary(scores, best, 1e9)
-    right, wrong = (
-        encoding.vector(features.cells(OWN_SIZE), np.add(each, (rect.left, rect.top, 0)))
-        for each in (best, variants[-1])
+    parts, image = random_parts(rng), random_image(rng, 60, 80)
+    plain, mirrored = (
+        matcher.best(appearance(matcher, pixels)[2])[0]
+        for matcher, pixels in [
+            (TreeMatcher(parts), image[:, ::-1].copy()),
+            (TreeMatcher(parts.mirrored()), image),
+        ]
     )
+    assert plain == pytest.approx(mirrored, abs=0.02)
+
+
+def test_a_vector_times_the_weights_is_the_score(monkeypatch):
+    rng, states = np.random.default_rng(0), set()
+    encoding = PoseEncoding(parts := random_parts(rng, 6))
+    weights = np.maximum(rng.normal(0, 0.01, len(encoding.lower_bound)), encoding.lower_bound)
+    vector = encoding.vector
+    monkeypatch.setattr(encoding, "vector", lambda *a: states.update(a[2]) or vector(*a))
+    miner = Miner(TreeMatcher(encoding.decode(parts, weights)), encoding, None, None)
+    search = _Search(miner, at_own_size(random_image(rng, 30, 40), HOG, Scratch()))
+    shape = len(search._y), 6, len(search._x)
 
     def product(example):
-        blocks = example.cells.reshape(8, -1) / 127
-        starts, slots = np.split(example.places[0], [8])
+        blocks = example.cells.reshape(12, -1) / 127
+        starts, slots = np.split(example.places[0], [12])
         filters = [
             weights[at:][: len(own)] @ own
             for at, own in zip(starts, blocks, strict=True)
@@ -104,10 +123,38 @@ def test_a_vector_times_the_weights_is_the_score():
         ]
         return sum(filters) + weights[slots] @ example.extras[0]
 
-    assert product(encoding.example(right, np.ones(4))) == pytest.approx(score, abs=0.01)
-    assert product(encoding.contrast(wrong, right, 1, np.ones(4))) == pytest.approx(
-        -score_gap[-1], abs=0.01
-    )
+    for _ in range(8):
+        right, wrong = (
+            search.best(_Bonus(*rng.normal(0, 0.3, (2, *shape)).astype("f"), rng.normal(1, 1, 6)))
+            for _ in range(2)
+        )
+        scores = [each.score - each.bonus for each in (right, wrong)]
+        example = encoding.example(right.vector, np.ones(4))
+        contrast = encoding.contrast(wrong.vector, right.vector, 1, np.ones(4))
+        assert product(example) == pytest.approx(scores[0], abs=0.01)
+        assert product(contrast) == pytest.approx(scores[1] - scores[0], abs=0.01)
+    assert states == {SEEN, HIDDEN, COVERED, OUTSIDE, ABSENT}
+
+
+@given(generators)
+def test_a_point_is_in_sight_just_where_an_obstruction_leaves_its_pixel(rng):
+    pixels, points = np.zeros((200, 120, 3), np.uint8), BODY + (60.5, 100.5)  # noqa: RUF005
+    pixels[*points.astype(int).T[::-1], 0] = np.arange(1, 15)
+    whole = Crop(pixels, points[None], np.empty((0, 4, 2)), np.zeros(14, bool))
+    view = obstructed(whole, whole._replace(pixels=np.full((9, 9, 3), 99, np.uint8)), rng)
+    # A point on the very edge of a cover may count either way.
+    clear = (abs(view.points[0, :, None] - np.reshape(view.cover, (2, 2))) > 0.1).all(axis=(1, 2))
+    left = np.isin(np.arange(1, 15), view.pixels[..., 0])
+    assert view.in_sight(view.points[0])[clear].tolist() == left[clear].tolist()
+
+
+def test_keypoint_scores_follow_the_evidence_and_else_the_guess():
+    rng = np.random.default_rng(0)
+    features = np.dstack([rng.normal(size=(3000, 2)), np.ones((3000, 2))])
+    truth = np.array([[2, -1], [2, 1.0]])
+    placed = rng.logistic(size=(3000, 2)) < (features * truth).sum(axis=2)
+    np.testing.assert_allclose(keypoint_weights(features, placed, np.zeros(2)), truth, atol=0.2)
+    assert keypoint_weights(features[:0], placed[:0], np.array([3, 4])).tolist() == [[3, 4]] * 2
 
 
 @given(generators, st.sampled_from([2.0, 4.0, 11.0]))
@@ -115,8 +162,11 @@ def test_a_view_moves_pixels_and_points_alike(rng, cell_size):
     points = np.array([[(130.0, 140), (170, 160)]])
     pixels = np.zeros((300, 320, 3), np.uint8)
     pixels[132:148, 122:138, 0] = pixels[152:168, 162:178, 1] = 255
-    view = Augmentation.random(True, rng)
-    seen = view.render(cut_out(Crop(pixels, points, np.empty((0, 4, 2))), cell_size), [1, 0])
+    view = Augmentation.random(Symmetry([1, 0], rotate=rng.random() < 0.5), rng)
+    seen = view.render(
+        cut_out(Crop(pixels, points, np.empty((0, 4, 2)), np.arange(2)), cell_size), [1, 0]
+    )
+    assert seen.hidden.tolist() == ([1, 0] if view.mirrored else [0, 1])
     for point, colour in zip(seen.points[0], [1, 0] if view.mirrored else [0, 1], strict=True):
         places, weights = (
             np.indices(seen.pixels.shape[:2])[::-1].reshape(2, -1),
@@ -175,7 +225,7 @@ def test_strict_pcp_and_pck():
     guesses[0, 0, 0] += 21  # Just over half of a lower leg, and over a tenth of the body's 160.
     guesses[1, 1, 0] += 15  # Within both.
     guesses[2], truth[2, 13] = np.inf, np.nan
-    keypoints, limbs = Accuracy.of(guesses, truth, LSP)
+    keypoints, limbs = Accuracy.of(guesses, truth, np.full(3, 160), LSP)
     assert keypoints.share() == pytest.approx(27 / 41)
     assert limbs.share() == pytest.approx(19 / 29)
     assert limbs.by_name() == pytest.approx(
@@ -189,7 +239,7 @@ def test_linking_ignores_a_flicker_and_follows_a_lasting_change():
         points = np.zeros((14, 2, 3))
         points[..., :2] = BODY[:, None] + (3 * number, 0)
         points[6, int(number != 5 and number < 20), 0] += 30
-        one = Candidates(points, np.tile([0, 0.15], (14, 1)), 4.0)
+        one = Candidates(points, np.tile([0, 0.15], (14, 1)), 4.0, None)
         other = one._replace(points=np.add(points, (500, 0, 0)))
         return number, [one, other][:: 1 if number % 2 else -1]
 
@@ -204,33 +254,31 @@ def test_linking_averages_a_steady_point_over_three_frames():
     points = np.zeros((5, 14, 1, 3))
     points[..., :2] = BODY[:, None]
     points[2, 6, 0, 0] += 6
-    frames = [(None, [Candidates(each, np.zeros((14, 1)), 4.0)]) for each in points]
+    frames = [(None, [Candidates(each, np.zeros((14, 1)), 4.0, None)]) for each in points]
     assert [objects[0][6, 0] for _, objects in linked(frames)] == [-30, -28, -28, -28, -30]
 
 
 def test_votes_are_weighted_by_score_and_counted_by_distance():
     def poses(scores, *xs):
-        points = [[(0, 0), (x, 0)] for x in xs]
-        return Poses(np.array(scores), np.array(points, float), np.full(len(xs), 4.0))
+        points = np.array([[(0, 0), (x, 0)] for x in xs], float)
+        return Poses(np.array(scores), points, np.full(len(xs), 4.0), np.ones((len(xs), 2, 4)))
 
-    half = 1 - 0.1 * np.log(2)  # The vote of a pose with this score weighs a half.
-    variants = Variants([poses([half, half], 53, 90)])
-    points, gaps, _ = vote(poses([1.0], 50).take(0), variants, np.array([1]), 2)
-    np.testing.assert_allclose(points[0], [(51, 0, 0.75), (90, 0, 0.25)])
-    np.testing.assert_allclose(gaps[0], [0, 1 - half])
+    # The best pose is outvoted by three that weigh a half each.
+    half = 1 - 0.25 * np.log(2)
+    variants = Variants([poses([half] * 4, 53, 190, 190, 190)])
+    points, gaps, *_ = vote(poses([1.0], 150).take(0), variants, np.array([1]), 2)
+    np.testing.assert_allclose(points[0], [(190, 0, 1 / 2), (150, 0, 1 / 3)], atol=0.01)
+    np.testing.assert_allclose(gaps[0], [0, 0.25 * np.log(1.5)], atol=0.01)
+    near = vote(poses([1.0], 50).take(0), Variants([poses([half], 53)]), np.array([1]), 1)
+    assert near.points[0, 0, 0] == pytest.approx(51)
 
 
 def test_each_object_gets_the_most_confident_pose_on_it():
     shifts = np.array([(900, 0), (212, 0), (200, 0), (3, 0)])[:, None]
     truth = BODY + np.array([(0, 0), (200, 0), (400, 0)])[:, None]
-    rows, guesses = pair_up(SimpleNamespace(keypoints=BODY + shifts), truth)
+    rows, guesses = pair_up(BODY + shifts, truth, np.full(3, 160))
     assert rows.tolist() == [3, 1, -1]
     assert (guesses - truth)[:, 0, 0].tolist() == [3, 12, np.inf]
-
-
-def test_the_range_of_a_share_narrows_with_more_objects():
-    assert likely_range(1.0, 3) == (55, 100)
-    assert likely_range(0.5, 100) == (41, 59)  # The normal approximation gives 50 ± 8.2.
 
 
 def test_bodies_are_scored_in_the_model_s_own_convention_first():
@@ -240,7 +288,7 @@ def test_bodies_are_scored_in_the_model_s_own_convention_first():
         (facing, True, [("observer-centric", 1), ("person-centric", 2 / 14)]),
         (away, False, [("person-centric", 1), ("observer-centric", 1)]),
     ]:
-        scores = _conventions(guess, away, LSP, observer_centric)
+        scores = _conventions(guess, away, np.array([160]), LSP, observer_centric)
         assert [(name, each.keypoints.share()) for name, each in scores.items()] == expected
 
 
@@ -249,7 +297,7 @@ def test_linking_follows_a_fast_object_past_a_still_look_alike():
         points = np.zeros((14, 2, 3))
         points[..., :2] = BODY[:, None] + (20 * number, 0)
         points[6, 1, 0] = -30
-        return number, [Candidates(points, np.tile([0, 0.15], (14, 1)), 4.0)]
+        return number, [Candidates(points, np.tile([0, 0.15], (14, 1)), 4.0, None)]
 
     wrists = [objects[0][6, 0] for _, objects in linked(map(frame, range(5)))]
     assert wrists == [-30, -10, 10, 30, 50]
@@ -263,6 +311,7 @@ def test_difficult_and_barely_labelled_objects_are_ignored():
         labels=np.array(["cat", "cat", "cat", "dog"]),
         difficult=np.array([False, True, False, False]),
         keypoints=points,
+        hidden=None,
     )
     labels = PoseLabels.of(sample, "cat", 3)
     np.testing.assert_equal(labels.points, points[:1])
@@ -274,6 +323,6 @@ def test_no_hard_negative_is_taken_from_an_ignored_object():
     parts = random_parts(rng, count=1, types=1)
     tree = layout.TreeLayout(parts.parents, np.zeros((1, 2), int), np.zeros(1))
     miner = Miner(TreeMatcher(parts), PoseEncoding(parts), tree, np.zeros((1, 1, 4)))
-    background = Crop(random_image(rng, 40, 40), np.empty((0, 1, 2)), np.empty((0, 4, 2)))
+    background = Crop(random_image(rng, 40, 40), np.empty((0, 1, 2)), np.empty((0, 4, 2)), None)
     covered = background._replace(ignored=np.array([[(-9, -9), (99, -9), (-9, 99), (99, 99.0)]]))
-    assert [len(miner.mine(view, np.ones(4))[1]) for view in (background, covered)] == [1, 0]
+    assert [len(miner.mine(view, np.ones(4), False)[1]) for view in (background, covered)] == [1, 0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dpm
@@ -51,19 +51,75 @@ def test_inference_on_any_tree(rng, count, grid, contrast):
         rng.random((count, *grid)) < 0.2, -np.inf, rng.normal(0, contrast, (count, *grid))
     )
     scores.reshape(count, -1)[:, 1] = 0
-    every = dict(naive.configurations(scores, parents, offsets, weights))
-    top = max(every.values())
+    every = naive.configurations(scores, parents, offsets, weights)
+    assert_exact(dpm.pose.SpringTree(parents, offsets, weights), scores, list(every))
+
+
+def assert_exact(model, scores, every):
+    """`every` lists all (places, score). With a latent variable, the same places come again."""
+    top = max(score for _, score in every)
     marginals, chances = np.full(scores.shape, -np.inf), np.zeros(scores.shape)
-    for places, score in every.items():
+    for places, score in every:
         for part, place in enumerate(places):
             marginals[part][place] = max(marginals[part][place], score)
             chances[part][place] += np.exp(score - top)
 
-    tree = dpm.pose.SpringTree(parents, offsets, weights)
-    score, places = tree.best(scores)
-    assert score == pytest.approx(top) == every[tuple(map(tuple, places))]
-    np.testing.assert_allclose(tree.max_marginals(scores), marginals, atol=1e-9)
-    np.testing.assert_allclose(tree.posteriors(scores), chances / chances[0].sum(), atol=1e-9)
+    score, found = model.best(scores)
+    reached = max(each for places, each in every if places == tuple(map(tuple, found)))
+    assert score == pytest.approx(top) == reached
+    np.testing.assert_allclose(model.max_marginals(scores), marginals, atol=1e-9)
+    np.testing.assert_allclose(model.posteriors(scores), chances / chances[0].sum(), atol=1e-9)
+
+
+def random_scores(rng, count, grid):
+    scores = np.where(rng.random((count, *grid)) < 0.2, -np.inf, rng.normal(0, 3, (count, *grid)))
+    scores.reshape(count, -1)[:, 1] = 0
+    return scores
+
+
+def random_fan(rng, scores, k):
+    """Give a fan, and all its configurations."""
+    shape = len(scores), k, scores.ndim - 1
+    offsets, weights = rng.normal(0, 2, shape), rng.choice([0, 0.3, 2], shape)
+    every = naive.fan_configurations(scores, offsets, weights)
+    return dpm.pose.SpringFan(offsets, weights), list(every)
+
+
+@pytest.mark.parametrize("k", [0, 1, 2])
+@settings(max_examples=10)
+@given(generators, st.integers(2, 4), st.sampled_from([(4,), (2, 2)]))
+def test_inference_on_a_fan(k, rng, count, grid):
+    scores = random_scores(rng, count, grid)
+    fan, every = random_fan(rng, scores, k)
+    assert_exact(fan, scores, every)
+
+
+@settings(max_examples=10)
+@given(generators, st.sampled_from([(4,), (2, 3)]))
+def test_inference_with_a_common_variable(rng, grid):
+    scores, priors = random_scores(rng, 3, grid), rng.normal(0, 2, 3)
+    chain = [-1, 0, 1], rng.normal(0, 2, (3, len(grid))), np.ones((3, len(grid)))
+    tree = dpm.pose.SpringTree(*chain), list(naive.configurations(scores, *chain))
+    models, cases = zip(tree, random_fan(rng, scores, 1), random_fan(rng, scores, 2), strict=True)
+    cases = [[(at, s + prior) for at, s in own] for own, prior in zip(cases, priors, strict=True)]
+    mixture = dpm.pose.SpringMixture(models, priors)
+    assert_exact(mixture, scores, [each for own in cases for each in own])
+    best = [max(score for _, score in own) for own in cases]
+    np.testing.assert_allclose(mixture.value_scores(scores), best)
+
+
+def test_what_is_no_fan_or_mixture_is_refused():
+    pair, triple = (dpm.pose.SpringFan(np.zeros((count, 1, 2)), 1) for count in (2, 3))
+    for make in [
+        lambda: dpm.pose.SpringFan(np.zeros((4, 3, 2)), 1),
+        lambda: dpm.pose.SpringFan(np.zeros((4, 2)), 1),
+        lambda: dpm.pose.SpringFan(np.zeros((2, 2, 2)), [1, 2]),
+        lambda: dpm.pose.SpringMixture([]),
+        lambda: dpm.pose.SpringMixture([pair, triple]),
+        lambda: dpm.pose.SpringMixture([pair, pair], [0, 0, 0]),
+    ]:
+        with pytest.raises(dpm.DpmError):
+            make()
 
 
 @pytest.mark.parametrize("parents", [[-1, -1], [1, 0], [-1, 5], [-1, 1]])

@@ -398,16 +398,42 @@ def configurations(scores, parents, offsets, weights):
         yield places, total
 
 
-def pose_score(parts, appearance, placement):
+def fan_configurations(scores, offsets, weights):
+    """Yield every way to place the parts of a k-fan, as (places, score)."""
+    for places, total in configurations(scores, [], offsets, weights):
+        for part, reference in np.ndindex(offsets.shape[:2]):
+            stretch = np.subtract(places[part], places[reference]) - offsets[part, reference]
+            total -= weights[part, reference] @ stretch**2 * (reference < part)
+        yield places, total
+
+
+def detached_score(parts, appearance, part, kind, x, y):
+    """Score a part that is detached from a parent at x and y. The maps cover the picture."""
+    if not parts.occlusion:
+        return -np.inf
+    (rows, columns), (dx, dy) = appearance.shape[2:], parts.anchors[part, kind]
+    return parts.occlusion.scores[
+        part, kind, 1 if 0 <= x + dx < columns and 0 <= y + dy < rows else 2
+    ]
+
+
+def pose_score(parts, appearance, placement, detached=()):
     """Score a (P, 3) placement of x, y and type, given (P, T, rows, columns) appearance."""
-    total = parts.pairs[0, placement[0][2], 0]
+    total, gone = parts.pairs[0, placement[0][2], 0], set()
     for part, (x, y, kind) in enumerate(placement):
+        theirs = placement[parts.parents[part]]
+        if parts.parents[part] in gone:
+            gone.add(part)
+            continue
+        total += parts.pairs[part, kind, theirs[2]] if part else 0
+        if part in detached:
+            gone.add(part)
+            total += detached_score(parts, appearance, part, kind, *theirs[:2])
+            continue
         total += appearance[part, kind, y, x]
         if part:
-            theirs = placement[parts.parents[part]]
             dx, dy = theirs[:2] + parts.anchors[part, kind] - (x, y)
-            spring = parts.springs[part, kind] @ [dx * dx, dx, dy * dy, dy]
-            total += parts.pairs[part, kind, theirs[2]] - spring
+            total -= parts.springs[part, kind] @ [dx * dx, dx, dy * dy, dy]
             total -= np.inf if max(abs(dx), abs(dy)) > 4 else 0
     return total
 
@@ -421,6 +447,10 @@ def best_pose_scores(parts, appearance, part=0):
             springs = zip(below, parts.anchors[child], parts.springs[child], strict=True)
             best = [
                 best_placement(own, x + dx, y + dy, costs)[0] for own, (dx, dy), costs in springs
+            ]
+            best = [
+                max(s, detached_score(parts, appearance, child, t, x, y))
+                for t, s in enumerate(best)
             ]
             totals[:, y, x] += (np.array(best)[:, None] + parts.pairs[child]).max(axis=0)
     return totals

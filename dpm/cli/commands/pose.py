@@ -54,6 +54,11 @@ def detect(model: str, jobs: int | None, **given: Any) -> None:
     "--class", "label", metavar="NAME", help="The class to train, if several have keypoints."
 )
 @options.split
+@click.option(
+    "--rotate/--no-rotate",
+    default=None,
+    help="Whether the objects lie at any angle, as seen from above." + options.ADAPTS,
+)
 @click.option("--types", type=int, help="How many appearances a part has." + options.ADAPTS)
 @click.option("--views", type=int, help="How many augmented copies to use." + options.ADAPTS)
 @click.option(
@@ -64,6 +69,7 @@ def detect(model: str, jobs: int | None, **given: Any) -> None:
 @options.training
 @options.force
 @options.jobs
+@options.scheduler
 def train(
     path: Path,
     output: Path,
@@ -76,8 +82,9 @@ def train(
 ) -> None:
     """Train a keypoint detector from labelled points.
 
-    DATASET is any data set that has keypoints, such as a COCO file or a folder of .pts files.
-    Without --split, its training split is used, or else every image.
+    DATASET is any data set that has keypoints, such as a COCO file or a DeepLabCut project.
+    Without --split, its training split is used, or else every image. If the run is interrupted,
+    the same command resumes it.
     """
     from dpm.cli.model_files import Output
     from dpm.io.datasets.layouts import as_dataset
@@ -87,7 +94,8 @@ def train(
     dataset = as_dataset(path, "train", split, keypoints=True)
     label, _ = dataset.posed_class(label)
     target = Output(output, [label], force, POSE_MODEL)
-    target.save([train(dataset, label, mirror=mirror is not False, jobs=jobs, **settings)])
+    settings |= {"mirror": mirror is not False, "checkpoint": target.checkpoint}
+    train(dataset, label, save=lambda model: target.save([model]), jobs=jobs, **settings)
 
 
 @pose.command()
@@ -111,6 +119,7 @@ def evaluate(
     """Measure how exactly a model places labelled keypoints.
 
     PCK is the share of keypoints that are placed rightly, and strict PCP is the share of limbs.
+    OKS AP is COCO's measure, which also counts false alarms.
     Without --split, the test split is used, or else the validation split, or else every image.
     """
     from dpm.cli.evaluation_files import Outputs

@@ -34,13 +34,6 @@ from dpm.cli import options
 )
 @click.option("--rotate", is_flag=True, help="The objects lie at any angle, as seen from above.")
 @click.option(
-    "--features",
-    type=click.Choice(["hog", "mobilenet", "dinov2"]),
-    default="hog",
-    show_default=True,
-    help="The last two add a pretrained network's features, and need the extra `learned`.",
-)
-@click.option(
     "--add-masks",
     metavar="MODEL",
     multiple=True,

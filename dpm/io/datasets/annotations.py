@@ -21,7 +21,9 @@ DEFAULT_LABEL = "object"
 """The class of the boxes that a file leaves unnamed."""
 
 Box = tuple[float, float, float, float]
-NamedPoints = dict[str, tuple[float, float]]
+NamedPoints = dict[str, tuple]
+# An object that is only one point gets a box of this many pixels a side.
+_LONE_POINT_SIDE = 32
 
 
 class LabelledBox(NamedTuple):
@@ -32,7 +34,10 @@ class LabelledBox(NamedTuple):
     label: str
     difficult: bool = False
     points: np.ndarray | None = None
-    """The (k, 2) keypoints in the order of the class's skeleton, with NaN where unlabelled."""
+    """The (k, 2) keypoints in the order of the class's skeleton, with NaN where unlabelled.
+
+    A third column, if there is one, is 1 for a point that is labelled as hidden.
+    """
     segmented: bool = False
     corners: np.ndarray | None = None
     """The (4, 2) corners of an oriented box. `box` is then the upright box around them."""
@@ -40,6 +45,8 @@ class LabelledBox(NamedTuple):
     """Whether the file states an angle of 0, which matters only if other boxes are turned."""
     named_points: NamedPoints | None = None
     """Keypoints by name, which `order_named_points` turns into `points`."""
+    area: float | None = None
+    """The area of the object's outline, if the file states it."""
 
     def with_corners(self, corners: np.ndarray) -> "LabelledBox":
         corners = corners.round(9)  # A quarter turn then gives exact coordinates.
@@ -123,6 +130,14 @@ def box_around(points: np.ndarray) -> Box:
     return x1, y1, x2, y2
 
 
+def box_of_keypoints(points: np.ndarray) -> Box:
+    """The box of an object that has only keypoints. A lone point gets a square around it."""
+    x1, y1, x2, y2 = box_around(points[:, :2])
+    if np.isfinite(points[:, 0]).sum() == 1:
+        return from_centre_and_size(x1, y1, _LONE_POINT_SIDE, _LONE_POINT_SIDE)
+    return x1, y1, max(x2, x1 + 1), max(y2, y1 + 1)  # Points in one row still make a box.
+
+
 def box_corners(box: Box, degrees: float = 0) -> np.ndarray:
     """The (4, 2) corners of a box that is turned clockwise about its centre."""
     start, end = np.reshape(box, (2, 2))
@@ -150,14 +165,20 @@ def from_two_corners(xmin: float, ymin: float, xmax: float, ymax: float) -> Box:
 
 def from_named_points(label: str, points: NamedPoints) -> LabelledBox:
     """An object that is given by its keypoints alone."""
-    return LabelledBox(box_around(np.array([*points.values()])), label, named_points=points)
+    return LabelledBox(
+        box_of_keypoints(np.array([each[:2] for each in points.values()])),
+        label,
+        named_points=points,
+    )
 
 
 def annotations_of_points(
     source: Path, image: Path, label: str, points: np.ndarray, findings: Findings
 ) -> Iterator[Annotation]:
     """Yield the annotation of an image with one object, if its keypoints span a box."""
-    x1, y1, x2, y2 = box = box_around(points)
+    x1, y1, x2, y2 = box = (
+        box_of_keypoints(points) if len(points) == 1 else box_around(points[:, :2])
+    )
     if x1 < x2 and y1 < y2:
         yield Annotation(source, image.stem, image, [LabelledBox(box, label, points=points)])
     else:  # Without its object, the image would pass for a background.
@@ -182,7 +203,7 @@ def order_named_points(annotations: list[Annotation], findings: Findings) -> Non
         for row, each in enumerate(annotation.objects):
             if named := each.named_points:
                 order = findings.skeletons[each.label].names
-                points = np.array([named.get(name, (np.nan, np.nan)) for name in order])
+                points = np.array([(*named.get(name, (np.nan, np.nan)), 0)[:3] for name in order])
                 annotation.objects[row] = each._replace(points=points)
 
 

@@ -65,6 +65,10 @@ class Sample:
         `boxes` holds the upright boxes around them. It is None in a data set without angles.
     unclipped : (n, 4) float64 array or None
         The boxes as they were labelled, if any of them overhangs the image.
+    hidden : (n, k) bool array or None
+        Marks the keypoints that are labelled, but as hidden behind something.
+    areas : (n,) float64 array or None
+        The area of each object's outline in pixels, or NaN, if the file states any.
 
     Examples
     --------
@@ -88,6 +92,8 @@ class Sample:
     unclipped: np.ndarray | None = field(default=None, repr=False)
     pixels: np.ndarray | None = field(default=None, repr=False)
     """The image itself, if it is held in memory. Use `read`, which serves every sample."""
+    hidden: np.ndarray | None = field(default=None, repr=False)
+    areas: np.ndarray | None = field(default=None, repr=False)
 
     def read(self) -> np.ndarray:
         """Read the upright image that the boxes refer to.

@@ -109,7 +109,11 @@ def _sample(
     labels = np.array([each.label for each in objects], str)
     difficult = np.array([each.difficult for each in objects], bool)
     # Keypoints and corners are both (n, k, 2), and both follow the boxes.
-    points = {"keypoints": _keypoints(objects, findings)} if findings.skeletons else {}
+    points, hidden = {}, None
+    if findings.skeletons:
+        keypoints = _keypoints(objects, findings)
+        points["keypoints"], hidden = keypoints[..., :2], keypoints[..., 2] == 1
+    areas = np.array([each.area for each in objects], float)
     if oriented:
         points["corners"] = np.reshape([_corners(each) for each in objects], (-1, 4, 2))
     rows = list(range(len(boxes)))
@@ -150,6 +154,8 @@ def _sample(
         stored_masks=masks,
         corners=clockwise(points["corners"]) if oriented else None,
         unclipped=unclipped,
+        hidden=None if hidden is None else hidden[rows],
+        areas=areas[rows] if any(each.area is not None for each in objects) else None,
     )
 
 
@@ -161,10 +167,10 @@ def _corners(found: LabelledBox) -> np.ndarray:
 
 def _keypoints(objects: list[LabelledBox], findings: Findings) -> np.ndarray:
     longest = max(len(skeleton.names) for skeleton in findings.skeletons.values())
-    keypoints = np.full((len(objects), longest, 2), np.nan)
+    keypoints = np.full((len(objects), longest, 3), np.nan)
     for row, each in zip(keypoints, objects, strict=True):
         if each.points is not None:
-            row[: len(each.points)] = each.points
+            row[: len(each.points), : each.points.shape[1]] = each.points
     return keypoints
 
 

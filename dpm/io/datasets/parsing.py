@@ -3,6 +3,7 @@
 Every fault is raised as ValueError or OSError, to which the caller adds the file's name.
 """
 
+import csv
 import json
 import math
 import os
@@ -36,6 +37,16 @@ def read_lines(path: Path, limit: int = 64 * MEGABYTE) -> list[str]:
     """The lines of a file in UTF-8 or UTF-16."""
     data = read_bytes(path, limit)
     return data.decode(json.detect_encoding(data)).splitlines()
+
+
+def read_table(path: Path, delimiter: str, skipped: int = 0) -> dict[int, list[str]]:
+    """The stripped cells of each row that has any, by its number, after `skipped` lines."""
+    lines = (f"{line}\n" for line in read_lines(path)[skipped:])
+    try:
+        rows = [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=delimiter)]
+    except csv.Error as error:
+        raise ValueError(f"not a readable table: {error}") from error
+    return {at: row for at, row in enumerate(rows, skipped + 1) if any(row)}
 
 
 def start_of(path: Path) -> str:

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from dpm.errors import DpmError
 from dpm.io.datasets.dataset import Sample
 from dpm.io.sources import Source
+from dpm.structures.skeleton import Skeleton, keypoint_order
 
 log = logging.getLogger("dpm")
 
@@ -18,6 +21,8 @@ class CocoIds:
     images: dict[str, int | str | None]
     """The id for each `Source.name`. An image that is not listed has its name as its id."""
     categories: dict[str, int]
+    keypoints: np.ndarray | None = None
+    """The `keypoint_order` of the ground truth, if it has keypoints."""
 
 
 def ids_from_names(sources: Sequence[Source], labels: Sequence[str]) -> CocoIds:
@@ -30,8 +35,10 @@ def ids_from_names(sources: Sequence[Source], labels: Sequence[str]) -> CocoIds:
     return CocoIds({**numbers} if distinct else {}, categories)
 
 
-def ids_from_ground_truth(path: Path, sources: Sequence[Source], labels: Sequence[str]) -> CocoIds:
-    """Match classes by name, and images by file name, or by path where names are shared."""
+def ids_from_ground_truth(
+    path: Path, sources: Sequence[Source], labels: Sequence[str], skeleton: Skeleton | None = None
+) -> CocoIds:
+    """Match classes and keypoints by name, and images by file name, or else by path."""
     from dpm.io.datasets.layouts import load_dataset
 
     dataset = load_dataset(path)
@@ -54,4 +61,6 @@ def ids_from_ground_truth(path: Path, sources: Sequence[Source], labels: Sequenc
         if (rival := claimed.setdefault(samples[0], source)) is not source:
             raise DpmError(f"{source.path}: would share its image id in {path} with {rival.path}")
     images = {source.name: sample.image_id for sample, source in claimed.items()}
-    return CocoIds(images, dataset.category_ids)
+    theirs = dataset.skeletons.get(labels[0])
+    order = keypoint_order(skeleton, theirs, path) if skeleton and theirs else None
+    return CocoIds(images, dataset.category_ids, order)

@@ -16,6 +16,7 @@ from dpm.io.results.coco_ids import CocoIds
 from dpm.io.sources import Source
 from dpm.runtime.terminal import printable
 from dpm.structures.detections import Detection, Detections
+from dpm.structures.skeleton import in_order
 
 PIXEL_DIGITS = 3
 _CONFIDENCE_DIGITS = 12  # This many tell our VOC lines from labels and from other tools' results.
@@ -148,7 +149,8 @@ class Coco(Format):
             if detection.track is not None:
                 entry["track_id"] = detection.track
             if detection.keypoints is not None:
-                entry["keypoints"] = rounded(detection.keypoints)
+                points, order = np.array(detection.keypoints), self._ids.keypoints
+                entry["keypoints"] = rounded(points if order is None else in_order(points, order))
             if detection.corners is not None:
                 entry["corners"] = rounded(detection.corners)
                 entry["segmentation"] = [entry["corners"]]

@@ -16,7 +16,7 @@ _DETECTION_COLUMNS = ("label", "confidence", "score", "x1", "y1", "x2", "y2")
 _PLACE_COLUMNS = ("image", "frame", "time")
 _SCORE_DIGITS = 6
 _BYTE_ORDER_MARK = "\ufeff"
-_TEXT = '"(?:[^"]|"")*"'
+TEXT_CELL = '"(?:[^"]|"")*"'
 
 _MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
@@ -60,11 +60,11 @@ class _Sheet(Format):
         names = [*labels, *columns, *map(str, sources)]
         # Excel needs the mark to read UTF-8. Without accents, it would only trouble programs.
         mark = "" if all(map(str.isascii, names)) else _BYTE_ORDER_MARK
-        self.header = mark + _lines([[*_PLACE_COLUMNS[: self._places], *columns]])
+        self.header = mark + csv_lines([[*_PLACE_COLUMNS[: self._places], *columns]])
 
     def _rows(self, result: Result, rows: Iterable[list[Any]]) -> str:
         place = [escaped(str(result.source)), result.frame, result.time][: self._places]
-        return _lines([*place, *row] for row in rows)
+        return csv_lines([*place, *row] for row in rows)
 
 
 class Csv(_Sheet):
@@ -103,8 +103,8 @@ class Csv(_Sheet):
     @staticmethod
     def has_form(lines: Iterator[str]) -> bool:
         header = "".join(f',"{name}"' for name in _DETECTION_COLUMNS)
-        header += rf'(,{_TEXT}(?<=_[xy]")|,{_TEXT}(?<=_score")|,"area"|,"track")*'
-        return _is_sheet(lines, header, rf",{_TEXT}(,[-+.\de]+)+")
+        header += rf'(,{TEXT_CELL}(?<=_[xy]")|,{TEXT_CELL}(?<=_score")|,"area"|,"track")*'
+        return _is_sheet(lines, header, rf",{TEXT_CELL}(,[-+.\de]+)+")
 
 
 class Counts(_Sheet):
@@ -123,7 +123,7 @@ class Counts(_Sheet):
 
     @staticmethod
     def has_form(lines: Iterator[str]) -> bool:
-        return _is_sheet(lines, f"(,{_TEXT})+", r"(,\d+)+")
+        return _is_sheet(lines, f"(,{TEXT_CELL})+", r"(,\d+)+")
 
 
 class DistinctCounts(Counts):
@@ -145,16 +145,16 @@ class DistinctCounts(Counts):
     def footer(self) -> str:
         counts = Counter(self._objects.values())
         row = [escaped(str(self._video)), *(counts[label] for label in self._labels)]
-        return _lines([row]) if self._video else ""
+        return csv_lines([row]) if self._video else ""
 
 
 def _is_sheet(lines: Iterator[str], header: str, row: str) -> bool:
     """Match what follows the place's columns. Spreadsheets do not quote all text, as we do."""
     start = re.fullmatch(f'{_BYTE_ORDER_MARK}?"image"(,"frame","time")?{header}\r\n', next(lines))
-    place = _TEXT + (r'(,""|,[-.\de]+){2}' if start and start[1] else "")
+    place = TEXT_CELL + (r'(,""|,[-.\de]+){2}' if start and start[1] else "")
     return bool(start) and all(map(re.compile(f"{place}{row}\r\n").fullmatch, lines))
 
 
-def _lines(rows: Iterable[list[Any]]) -> str:
+def csv_lines(rows: Iterable[list[Any]]) -> str:
     csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return text.getvalue()

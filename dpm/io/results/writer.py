@@ -9,6 +9,7 @@ from typing import Any, Self, TextIO
 from dpm.errors import DpmError
 from dpm.io.files import STANDARD_OUTPUT, explaining_write_errors, is_stream
 from dpm.io.outputs import Kind, claim, holds_something, keep_aside, writing
+from dpm.io.results.deeplabcut import DeepLabCut
 from dpm.io.results.formats import Coco, Format, JsonLines, Result, Table, Voc
 from dpm.io.results.spreadsheets import Counts, Csv
 from dpm.runtime.progress import without_progress
@@ -17,7 +18,7 @@ _LONGEST_LINE = 1 << 26  # A large file without line breaks is not read whole.
 
 
 def _is_results(path: Path) -> bool:
-    for each in (Table, JsonLines, Coco, Voc, Csv, Counts):
+    for each in (Table, JsonLines, Coco, Voc, Csv, Counts, DeepLabCut):
         with (
             suppress(ValueError, TypeError, RecursionError),
             path.open(encoding="utf-8", newline="") as file,

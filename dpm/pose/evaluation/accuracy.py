@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpm.evaluation.matching import Overlaps, pair_by_overlap
-from dpm.structures.boxes import around, iou, sizes
-from dpm.structures.detections import Detections
+from dpm.structures.boxes import around, iou
 from dpm.structures.skeleton import Skeleton
 
 PCK_TOLERANCE = 0.1
@@ -51,24 +50,26 @@ class Errors:
         return {name: self.share(name=name) for name in self.names}
 
 
-def pair_up(found: Detections, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give each labelled object's detection row and (K, 2) points, or else -1 and infinity.
+def pair_up(
+    points: np.ndarray, truth: np.ndarray, spans: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give each labelled object's row among the poses and (K, 2) points, or else -1 and infinity.
 
-    Boxes are compared around only those keypoints that the object has labels for.
+    The poses come most confident first, and `spans` holds the objects' sizes. Boxes are compared
+    around only those keypoints that the object has labels for.
     """
-    assert found.keypoints is not None
-    points, boxes, labelled = found.keypoints[..., :2], around(truth), np.isfinite(truth[..., :1])
-    margin = 0.05 * sizes(boxes).max(axis=1, keepdims=True) * (-1, -1, 1, 1)
+    boxes, labelled = around(truth), np.isfinite(truth[..., :1])
+    share = np.where(labelled.sum(axis=1) > 1, 0.05, 0.5)  # A lone point has no box of its own.
+    margin = share * spans[:, None] * (-1, -1, 1, 1)
     overlaps = [iou(around(np.where(labelled, p, np.nan)) + margin, boxes + margin) for p in points]
     pairs = Overlaps.of_matrix(np.reshape(overlaps, (len(points), len(truth))), _SAME_OBJECT)
     rows = pair_by_overlap(pairs, len(truth))
     return rows, np.concatenate([points, np.full((1, *points.shape[1:]), np.inf)])[rows]
 
 
-def keypoint_errors(guesses: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Give (n, K) distances, as shares of the longer side of each object's box."""
-    unit = sizes(around(truth)).max(axis=1, keepdims=True)
-    return np.linalg.norm(guesses - truth, axis=2) / np.where(unit > 0, unit, np.nan)
+def keypoint_errors(guesses: np.ndarray, truth: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Give (n, K) distances, as shares of each object's size."""
+    return np.linalg.norm(guesses - truth, axis=2) / np.where(spans > 0, spans, np.nan)[:, None]
 
 
 def limb_errors(guesses: np.ndarray, truth: np.ndarray, limbs: list[Limb]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Scoring a pose model on a data set."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,12 +16,13 @@ from dpm.pose import sides
 from dpm.pose.detector import PoseDetector
 from dpm.pose.evaluation import accuracy
 from dpm.pose.evaluation.accuracy import PCK_TOLERANCE, PCP_TOLERANCE, Errors
+from dpm.pose.evaluation.oks import Found, oks_ap
 from dpm.pose.labelled import PoseLabels
 from dpm.pose.model import PoseSource
 from dpm.runtime.keywords import forgiving
 from dpm.runtime.progress import with_progress
 from dpm.runtime.terminal import aligned, printable
-from dpm.structures.skeleton import Skeleton
+from dpm.structures.skeleton import Skeleton, in_order, keypoint_order
 
 log = logging.getLogger("dpm")
 
@@ -33,11 +34,13 @@ class Accuracy(NamedTuple):
     limbs: Errors
 
     @classmethod
-    def of(cls, guesses: np.ndarray, truth: np.ndarray, skeleton: Skeleton) -> "Accuracy":
+    def of(
+        cls, guesses: np.ndarray, truth: np.ndarray, spans: np.ndarray, skeleton: Skeleton
+    ) -> "Accuracy":
         limbs = accuracy.limbs_of(skeleton)
         by_limb = accuracy.limb_errors(guesses, truth, [limb for _, limb in limbs])
         return cls(
-            Errors(skeleton.names, accuracy.keypoint_errors(guesses, truth), PCK_TOLERANCE),
+            Errors(skeleton.names, accuracy.keypoint_errors(guesses, truth, spans), PCK_TOLERANCE),
             Errors(tuple(name for name, _ in limbs), by_limb, PCP_TOLERANCE),
         )
 
@@ -55,6 +58,9 @@ class PoseEvaluation:
     conventions : dict
         The errors under each way of naming left and right. Bodies are scored both as
         "observer-centric" and as "person-centric", and the model's own way comes first.
+    oks : dict
+        COCO's average precision by object keypoint similarity: "ap" over the thresholds from 0.5
+        to 0.95, "ap50" and "ap75".
     unreadable : tuple of str
         The images that could not be read. Their objects count as missed.
     """
@@ -63,6 +69,7 @@ class PoseEvaluation:
     guesses: np.ndarray
     truth: np.ndarray
     conventions: dict[str, Accuracy]
+    oks: dict[str, float]
     unreadable: tuple[str, ...] = ()
 
     @property
@@ -103,7 +110,13 @@ class PoseEvaluation:
         }
         counts = {"images": len(self.dataset), "objects": len(self.truth), "found": self.found}
         facts = {"split": self.dataset.split, **counts, "unreadable": list(self.unreadable)}
-        return {"pck": self.pck, "pcp": self.pcp, **facts, "conventions": conventions}
+        return {
+            "pck": self.pck,
+            "pcp": self.pcp,
+            "oks": self.oks,
+            **facts,
+            "conventions": conventions,
+        }
 
     def save_plot(self, path: str | PathLike[str], force: bool = False) -> None:
         """Draw PCK and strict PCP against their tolerance.
@@ -133,6 +146,10 @@ class PoseEvaluation:
                     shares = (each.share(name=name) for each in errors)
                     cells = ["-" if share is None else f"{100 * share:.1f}" for share in shares]
                     rows.append([printable(name or "all"), *cells])
+        blank = [""] * len(self.conventions)
+        rows += [["", *blank], ["OKS", *blank]]
+        for name, key in (("AP at 0.5", "ap50"), ("AP at 0.75", "ap75"), ("AP", "ap")):
+            rows.append([name, f"{100 * self.oks[key]:.1f}", *blank[1:]])
         counts = f"{self.found} of {len(self.truth)} objects found; in per cent"
         return "\n".join(
             [printable(self.dataset.subject), counts, *map(str.rstrip, aligned(rows, gap=2))]
@@ -150,7 +167,8 @@ def evaluate(
 ) -> PoseEvaluation:
     """Measure how exactly a model places the labelled keypoints of a data set.
 
-    Each object is scored by the most confident pose that is found on it. Keypoints are paired by
+    For PCK and PCP, each object is scored by the most confident pose that is found on it.
+    Keypoints are paired by
     name, and those that the model lacks are left out. If no names agree, they are paired in order.
 
     Parameters
@@ -190,28 +208,31 @@ def evaluate(
         model = PoseDetector(model, jobs, scheduler=scheduler)
     own, dataset = model.model, as_dataset(dataset, "test", split, keypoints=True)
     label, skeleton = _class_to_score(own.label, dataset)
-    ours, theirs = _shared_keypoints(own.skeleton, skeleton, dataset)
+    order = keypoint_order(own.skeleton, skeleton, dataset.path)
     note_training_images([own], dataset, log.warning)
-    images = [PoseLabels.of(sample, label, len(skeleton.names)) for sample in dataset]
-    if not (images := [image for image in images if len(image.points)]):
+    images = [PoseLabels.of(sample, label, len(order)) for sample in dataset]
+    if not any(len(image.points) for image in images):
         raise DpmError(f"{dataset.path}: no {label} has two labelled keypoints or more")
-    results = model.detect_each((each.sample for each in images), model.full_recall_threshold)
-    guesses, truths, unreadable = [], [], []
-    for image, found in zip(images, with_progress(results, "Evaluating", len(images)), strict=True):
-        truths.append(truth := np.full_like(image.points, np.nan))
-        truth[:, theirs] = image.points[:, theirs]
+    results, poses, unreadable = model.detect_each(dataset, model.full_recall_threshold), [], []
+    for sample, found in zip(
+        dataset, with_progress(results, "Evaluating", len(images)), strict=True
+    ):
         if isinstance(found, DpmError):
             log.warning("%s; its objects count as missed", found)
-            unreadable.append(image.sample.name)
-            guesses.append(np.full_like(truth, np.inf))
+            unreadable.append(sample.name)
+            poses.append(Found(np.empty((0, len(order), 3)), np.empty(0)))
         else:
             assert found.keypoints is not None
-            keypoints = np.zeros((len(found), len(skeleton.names), 3))
-            keypoints[:, theirs] = found.keypoints[:, ours]
-            guesses.append(accuracy.pair_up(replace(found, keypoints=keypoints), truth)[1])
-    guess, truth = np.concatenate(guesses), np.concatenate(truths)
-    conventions = _conventions(guess, truth, skeleton, own.observer_centric)
-    return PoseEvaluation(dataset, guess, truth, conventions, tuple(unreadable))
+            poses.append(Found(in_order(found.keypoints, order), found.confidence))
+    truths = [np.where(order[:, None] >= 0, image.points, np.nan) for image in images]
+    guesses = [
+        accuracy.pair_up(found.keypoints[..., :2], truth, image.spans)[1]
+        for found, truth, image in zip(poses, truths, images, strict=True)
+    ]
+    guess, truth, spans = map(np.concatenate, (guesses, truths, [each.spans for each in images]))
+    conventions = _conventions(guess, truth, spans, skeleton, own.observer_centric)
+    oks = oks_ap(dataset.samples, poses, label, skeleton)
+    return PoseEvaluation(dataset, guess, truth, conventions, oks, tuple(unreadable))
 
 
 def _class_to_score(label: str, dataset: Dataset) -> tuple[str, Skeleton]:
@@ -223,32 +244,20 @@ def _class_to_score(label: str, dataset: Dataset) -> tuple[str, Skeleton]:
     return other, skeleton
 
 
-def _shared_keypoints(ours: Skeleton, theirs: Skeleton, dataset: Dataset) -> np.ndarray:
-    """Give the indices of the shared keypoints in the model and in the data set, as (2, n)."""
-    pairs = [(at, theirs.keys.index(key)) for at, key in enumerate(ours.keys) if key in theirs.keys]
-    numbered = any(all(map(str.isdecimal, each.names)) for each in (ours, theirs))
-    if len(pairs) < 2 or numbered:
-        if len(ours.names) != len(theirs.names):
-            raise DpmError(
-                f"{dataset.path}: its {len(theirs.names)} keypoints are not the model's "
-                f"{len(ours.names)}, by name or by number"
-            )
-        if not numbered:
-            log.warning("%s: the keypoints' names differ, so they pair in order", dataset.path)
-        pairs = [(at, at) for at in range(len(ours.names))]
-    return np.transpose(pairs)
-
-
 def _conventions(
-    guess: np.ndarray, truth: np.ndarray, skeleton: Skeleton, observer_centric: bool
+    guess: np.ndarray,
+    truth: np.ndarray,
+    spans: np.ndarray,
+    skeleton: Skeleton,
+    observer_centric: bool,
 ) -> dict[str, Accuracy]:
     """Score the guesses under each way of naming left and right, the model's own first."""
-    as_labelled = Accuracy.of(guess, truth, skeleton)
+    as_labelled = Accuracy.of(guess, truth, spans, skeleton)
     if not sides.torso(skeleton):
         return {"as labelled": as_labelled}
     if not observer_centric:
         with np.errstate(invalid="ignore"):
             guess = sides.observer_centric(guess, skeleton)
-    facing = Accuracy.of(guess, sides.observer_centric(truth, skeleton), skeleton)
+    facing = Accuracy.of(guess, sides.observer_centric(truth, skeleton), spans, skeleton)
     both = [("observer-centric", facing), ("person-centric", as_labelled)]
     return dict(both if observer_centric else reversed(both))

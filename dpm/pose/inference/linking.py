@@ -31,7 +31,7 @@ class _TrackedPose:
     """One object in one frame, with its links to the frames before and after."""
 
     def __init__(self, candidates: Candidates) -> None:
-        self.points, self.cost, self.cell_size = candidates
+        self.points, self.cost, self.cell_size, _ = candidates
         """`cost` is (K, CANDIDATES): the cost of the best path that ends on each candidate."""
         self.box = around(self.points[:, 0, :2]) + self.cell_size * np.array([-1, -1, 1, 1])
         self.back_pointers = np.empty((0, 0), int)

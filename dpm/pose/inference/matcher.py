@@ -1,5 +1,7 @@
 """Matching a tree of parts to one pyramid level, by dynamic programming."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dpm.detection.exact.matcher import prepared
@@ -13,7 +15,7 @@ from dpm.kernels.rect import Rect
 from dpm.kernels.scratch import round_up
 from dpm.kernels.simd.vector import LANES
 from dpm.model.star import PART_SIZE
-from dpm.pose.model import POSE_CELL, Parts
+from dpm.pose.model import COVERED, HIDDEN, POSE_CELL, Parts
 
 OWN_SIZE = Level(0, 0, POSE_CELL)
 """The level of an image that is neither shrunk nor enlarged."""
@@ -35,9 +37,28 @@ def to_pixels(placements: np.ndarray, geometry: Geometry, level: Level) -> np.nd
     return cells_to_pixels(placements + _TO_CENTRE, np.zeros(2), cell_size)[..., :2]
 
 
-def to_placements(points: np.ndarray) -> np.ndarray:
-    """Invert `to_pixels` at the level `OWN_SIZE`, without rounding."""
-    return pixels_to_cells(points, POSE_CELL) - _TO_CENTRE
+def to_placements(points: np.ndarray, cell_size: float = POSE_CELL) -> np.ndarray:
+    """Invert `to_pixels`, without rounding. The level is `OWN_SIZE` by default."""
+    return pixels_to_cells(points, cell_size) - _TO_CENTRE
+
+
+class Appearance(NamedTuple):
+    """The filters' responses in a rectangle of a level. Positions count from its corner."""
+
+    scores: np.ndarray
+    """(rows, maps, columns), laid out for the tree kernel. Matching overwrites them."""
+    responses: np.ndarray
+    """(planes, rows, columns, LANES): the same values as the correlator gave them."""
+    picture: Rect
+    """The positions that lie inside the image."""
+
+    def under(self, placements: np.ndarray, types: int) -> np.ndarray:
+        """Give each part's own response at (..., P, 3) placements, or -inf beyond the rectangle."""
+        (_, rows, columns, _), (x, y, kind) = self.responses.shape, np.moveaxis(placements, -1, 0)
+        plane, lane = np.divmod(np.arange(kind.shape[-1]) * types + kind, LANES)
+        row, column = y.clip(0, rows - 1), x.clip(0, columns - 1)
+        within = (row == y) & (column == x)
+        return np.where(within, self.responses[plane, row, column, lane], -np.inf)
 
 
 class TreeMatcher:
@@ -53,17 +74,18 @@ class TreeMatcher:
         self._planes = len(padding)
         costs = placement_costs(parts.springs.reshape(-1, 4), SHIFTS)
         costs = costs.reshape(count, self.types, 2, SHIFTS, 1).repeat(LANES, 4)
-        self._tree = Tree(parts.parents, parts.anchors, costs, parts.pairs)
-        self._below = np.eye(count, dtype=bool)
-        """Entry [a, b] says whether part b is part a or one of its descendants."""
-        for part in range(1, count):
-            self._below[:, part] |= self._below[:, parts.parents[part]]
+        never = np.full((count, self.types, 3), -np.inf, np.float32)
+        unseen = parts.occlusion.scores if parts.occlusion else never
+        self.hidden = unseen[..., HIDDEN]
+        """(P, T): the score that stands in for the response of a hidden part."""
+        detached = np.ascontiguousarray(unseen[..., COVERED:])
+        self.tree = Tree(parts.parents, parts.anchors, costs, parts.pairs, detached)
 
     def __reduce__(self) -> tuple:
         return TreeMatcher, (self.parts,)
 
-    def appearance(self, features: Features, level: Level, rect: Rect) -> np.ndarray:
-        """Compute the filters' responses at the placements `rect`, laid out for the tree kernel."""
+    def appearance(self, features: Features, level: Level, rect: Rect) -> Appearance:
+        """Compute the filters' responses at the placements `rect`."""
         rows, columns = rect.shape
         width = round_up(columns, LANES)
         reads = rect._replace(right=rect.left + width)
@@ -73,34 +95,51 @@ class TreeMatcher:
         top, _, left, _ = computed.within(extent)
         correlator(self.extractor.channels)(tiles, False, self._weights, values, top, left)
         scores = features.scratch.array("tree scores", (rows, self._planes * LANES, width))
-        by_rows(values, rect.top - extent.top, rect.left - extent.left, columns, scores)
-        return scores
+        own = rect.within(extent)
+        by_rows(values, own.top, own.left, columns, scores)
+        picture = placements_in(features.geometry, level).within(rect)
+        return Appearance(scores, values[:, *own.slices], picture)
 
     def by_part(self, scores: np.ndarray) -> np.ndarray:
         """View the scores as (rows, P, T, columns)."""
         count = len(self.parts.parents)
         return scores[:, : count * self.types].reshape(len(scores), count, self.types, -1)
 
-    def match(self, scores: np.ndarray) -> np.ndarray:
-        """Score the best pose of each root, as (rows, T, columns). This overwrites `scores`."""
-        pass_up(self._tree, scores)
-        return scores[:, : self.types] + self.parts.pairs[0, :, :1]
+    def match(self, seen: Appearance, tree: Tree | None = None) -> np.ndarray:
+        """Score the best pose of each root, as (rows, T, columns).
 
-    def trace(self, scores: np.ndarray, roots: np.ndarray) -> np.ndarray:
-        """Backtrack after `match`, from (n, 3) roots to their (n, P, 3) best placements."""
+        Training gives a `tree` of its own, with scores in which parts are already free to hide.
+        """
+        if tree is None and self.parts.occlusion:
+            scores = self.by_part(seen.scores)
+            np.maximum(scores, self.hidden[..., None], out=scores)
+            scores[..., seen.responses.shape[2] :] = -np.inf
+        pass_up(tree or self.tree, seen.picture, seen.scores)
+        return seen.scores[:, : self.types] + self.parts.pairs[0, :, :1]
+
+    def trace(
+        self, seen: Appearance, roots: np.ndarray, tree: Tree | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Backtrack after `match`, from (n, 3) roots to (n, P, 3) placements and (n, P) margins.
+
+        A part with a negative margin is detached. Its placement is a guess, unless a `tree` is
+        given, and it is then the one that was scored.
+        """
         placements = np.full((len(roots), len(self.parts.parents), 3), OPEN)
         placements[:, 0] = roots
-        trace_down(self._tree, scores, placements, np.zeros(len(roots), np.float32), np.inf)
-        return placements
+        return placements, self._complete(seen, placements, np.inf, tree)[0]
 
-    def best(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
-        """Give the best pose's score and its (P, 3) placement. This overwrites `scores`."""
-        roots = self.match(scores)
+    def best(
+        self, seen: Appearance, tree: Tree | None = None
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """Match, and give the best pose's score, its (P, 3) placement and its (P,) margins."""
+        roots = self.match(seen, tree)
         y, kind, x = np.unravel_index(roots.argmax(), roots.shape)
-        return float(roots[y, kind, x]), self.trace(scores, np.array([[x, y, kind]]))[0]
+        (placement,), (margins,) = self.trace(seen, np.array([[x, y, kind]]), tree)
+        return float(roots[y, kind, x]), placement, margins
 
     def vary(
-        self, scores: np.ndarray, placement: np.ndarray, max_gap: float
+        self, seen: Appearance, placement: np.ndarray, max_gap: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Give a traced pose's variants and their loss of score, which is at most `max_gap`.
 
@@ -109,9 +148,18 @@ class TreeMatcher:
         """
         part, kind = np.nonzero(np.arange(self.types) != placement[:, 2:])
         part, kind = part[part > 0], kind[part > 0]
-        placements = np.where(self._below[part, :, None], OPEN, placement)
+        placements = np.where(self.parts.below[part, :, None], OPEN, placement)
         placements[np.arange(len(part)), part, 2] = kind
         placements = np.concatenate([placement[None], placements])
-        score_gap = np.zeros(len(placements), np.float32)
-        trace_down(self._tree, scores, placements, score_gap, max_gap)
+        _, score_gap = self._complete(seen, placements, max_gap)
         return placements[score_gap <= max_gap], score_gap[score_gap <= max_gap]
+
+    def _complete(
+        self, seen: Appearance, placements: np.ndarray, max_gap: float, tree: Tree | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Place the OPEN parts, and give the margins and each pose's loss of score."""
+        margins = np.full(placements.shape[:2], np.inf, np.float32)
+        score_gap = np.zeros(len(placements), np.float32)
+        model = tree or self.tree, seen.picture, seen.scores
+        trace_down(*model, placements, margins, score_gap, max_gap, tree is None)
+        return margins, score_gap

@@ -23,20 +23,34 @@ class Poses(NamedTuple):
     """(n, P, 2) float32: x and y of each part's centre, in pixels. The root comes first."""
     cell_size: np.ndarray
     """(n,): the pixels that a cell spans."""
+    evidence: np.ndarray
+    """(n, P, 4) float32: the `PartEvidence` that each part is seen."""
 
     @classmethod
     def joined(cls, parts: int, groups: Sequence["Poses"]) -> "Poses":
-        none = cls(np.empty(0, np.float32), np.empty((0, parts, 2), np.float32), np.empty(0))
+        points, evidence = (np.empty((0, parts, width), np.float32) for width in (2, 4))
+        none = cls(np.empty(0, np.float32), points, np.empty(0), evidence)
         return cls(*map(np.concatenate, zip(none, *groups, strict=True)))
 
     def take(self, rows: np.ndarray | int) -> "Poses":
         return Poses(*(column[rows] for column in self))
 
-    def unsuppressed(self, image_size: tuple[int, int], overlap: float) -> np.ndarray:
-        """Apply non-maximum suppression, and give the rows that remain, best first."""
-        ranking = np.argsort(-self.score, kind="stable")
-        boxes = around(self.points) + self.cell_size[:, None] * (-1, -1, 1, 1)
-        return ranking[suppress(clipped(boxes[ranking], *image_size), overlap)]
+    @property
+    def attached(self) -> np.ndarray:
+        """(n, P): marks the parts that are neither covered nor outside the picture."""
+        return self.evidence[..., 0] >= 0
+
+    def boxes(self, margin: float = 0) -> np.ndarray:
+        """Give the (n, 4) boxes around the attached parts, with a margin of that many cells."""
+        boxes = around(np.where(self.attached[..., None], self.points, np.nan))
+        return boxes + margin * self.cell_size[..., None] * (-1, -1, 1, 1)
+
+    def unsuppressed(
+        self, image_size: tuple[int, int], overlap: float, merit: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Apply non-maximum suppression by score or `merit`. Give the rows left, best first."""
+        ranking = np.argsort(-(self.score if merit is None else merit), kind="stable")
+        return ranking[suppress(clipped(self.boxes(1)[ranking], *image_size), overlap)]
 
 
 class Variants:
@@ -47,6 +61,9 @@ class Variants:
         self._groups = sorted(groups, key=lambda group: group.points[0, 0, 0])
         self._roots = np.reshape([group.points[0, 0] for group in self._groups], (-1, 2))
         self._scores = np.array([group.score[0] for group in self._groups])
+
+    def __or__(self, other: "Variants") -> "Variants":
+        return Variants(self._groups + other._groups)
 
     def near(self, pose: Poses) -> Poses:
         """Join the groups whose root is near this one pose's, and that score almost as well."""

@@ -4,6 +4,7 @@ Each stage sees the object upright and at one size. Points are complex numbers h
 that turning and scaling are one product.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from dpm.features.warp import extent, warp
 from dpm.kernels.scratch import borrowed_scratch
 from dpm.kernels.svm import CELL_SCALE, cut_patches
 from dpm.pose.inference.matcher import OWN_SIZE
-from dpm.pose.model import PATCH_CELLS, POSE_CELL, Refiner
+from dpm.pose.model import PATCH_CELLS, POSE_CELL, PoseModel, Refiner
 
 _SURROUND = (PATCH_CELLS // 2 + 3) * POSE_CELL
 # A pose that is nothing like the mean shape is enlarged no further than this, in pixels.
@@ -41,19 +42,41 @@ class Patches(NamedTuple):
         return _real((_complex(points) - self.origin) / self.unit)
 
 
+def second_pass(model: PoseModel, pixels: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Refine one object's (K, 2) keypoints, if the model can.
+
+    The result is a mean over two grids of cells, and over the mirror image, whose errors differ.
+    """
+    if not model.refiner:
+        return points
+    refine, shifts = partial(refined, model.refiner, model.extractor.plain), (0, POSE_CELL / 2)
+
+    def mirror(points: np.ndarray) -> np.ndarray:
+        return points[list(model.partners)] * (-1, 1) + (pixels.shape[1], 0)
+
+    found = [refine(pixels, points, shift) for shift in shifts]
+    if model.partners:
+        found += [mirror(refine(pixels[:, ::-1], mirror(points), shift)) for shift in shifts]
+    return np.mean(found, axis=0)
+
+
 def refined(
-    refiner: Refiner, extractor: Extractor, pixels: np.ndarray, points: np.ndarray
+    refiner: Refiner, extractor: Extractor, pixels: np.ndarray, points: np.ndarray, shift: float = 0
 ) -> np.ndarray:
-    """Move one object's (K, 2) keypoints, in pixels, through all the stages."""
+    """Move (K, 2) keypoints through all the stages, with the cells moved by `shift` pixels."""
     for zoom, local, joint in zip(refiner.zoom, refiner.local, refiner.joint, strict=True):
-        patches = patches_at(pixels, points, refiner.shape * zoom, extractor)
+        patches = patches_at(pixels, points, refiner.shape * zoom, extractor, shift)
         moves = joint_features(patches, local) @ joint
         points = patches.to_image(patches.points + moves.reshape(-1, 2))
     return points
 
 
 def patches_at(
-    pixels: np.ndarray, points: np.ndarray, shape: np.ndarray, extractor: Extractor
+    pixels: np.ndarray,
+    points: np.ndarray,
+    shape: np.ndarray,
+    extractor: Extractor,
+    shift: float = 0,
 ) -> Patches:
     """Cut out the patches, with the image rotated and scaled so that `points` best fit `shape`."""
     origin, ideal = _complex(points).mean(), _complex(shape)
@@ -62,7 +85,7 @@ def patches_at(
     scale = np.sqrt(np.square(abs(offsets)).sum() / np.square(abs(ideal)).sum())
     step = turn * max(scale, 2 * abs(offsets).max() / _LONGEST_SIDE, 0.01)
     upright = _real(offsets / step)
-    low, high = extent(upright, _SURROUND)
+    low, high = extent(upright, _SURROUND + shift)
     matrix = np.array([[step.real, -step.imag], [step.imag, step.real]])
     picture = warp(pixels, matrix, low + _real(origin / step), high - low)
     to_centre = PATCH_CELLS / 2 + 1

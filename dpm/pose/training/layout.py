@@ -17,6 +17,7 @@ from dpm.pose.model import MAX_ANCHOR, MAX_PARTS
 RADIUS = 10.5
 # Parts are put between keypoints that would otherwise be further apart, in cells.
 _SPACING = 4.6
+_TYPES_OF_A_TURN = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +30,14 @@ class TreeLayout:
     """(P, 2): the two keypoints between which each part lies. They are equal for a keypoint."""
     share: np.ndarray
     """(P,): how far the part lies from the first of them to the second, from 0 to 1."""
+    reported: int | None = None
+    """Only this many of the points are keypoints, if others merely outline the object."""
 
     @property
     def keypoints(self) -> np.ndarray:
         """(K,): the part that stands for each keypoint."""
         own = np.flatnonzero(self.ends[:, 0] == self.ends[:, 1])
-        return own[np.argsort(self.ends[own, 0])]
+        return own[np.argsort(self.ends[own, 0])][: self.reported]
 
     def part_points(self, points: np.ndarray) -> np.ndarray:
         """Interpolate the parts' (..., P, 2) points from (..., K, 2) keypoints."""
@@ -42,8 +45,11 @@ class TreeLayout:
         return start + self.share[:, None] * (stop - start)
 
     def limbs(self, parts: np.ndarray) -> np.ndarray:
-        """Give (..., P, 4): each part's offset from its parent, and its children's mean from it."""
-        steps = parts - parts[..., np.maximum(self.parents, 0), :]
+        """Give (..., P, 4): each part's offset from its parent, and its children's mean from it.
+
+        The root has no parent, so its first child stands in for one.
+        """
+        steps = parts - parts[..., np.abs(self.parents), :]
         onward = np.zeros_like(steps)
         for part in set(self.parents[1:].tolist()):
             onward[..., part, :] = steps[..., self.parents == part, :].mean(axis=-2)
@@ -62,9 +68,21 @@ def centred(points: np.ndarray) -> np.ndarray:
     return points - labelled_mean(points, -2, keepdims=True)
 
 
-def mean_shape(shapes: np.ndarray) -> np.ndarray:
+def mean_shape(shapes: np.ndarray, rotate: bool = False) -> np.ndarray:
     """Give the (K, 2) mean of the centred objects. A point that is never labelled lies at 0."""
-    return np.nan_to_num(labelled_mean(centred(shapes), 0))
+    return np.nan_to_num(labelled_mean(aligned(shapes)[0] if rotate else centred(shapes), 0))
+
+
+def aligned(shapes: np.ndarray) -> tuple[np.ndarray, float]:
+    """Centre the objects and turn them alike. Also say how alike their angles were, from 0 to 1."""
+    points = centred(shapes) @ (1, 1j)
+    known = np.nan_to_num(points)
+    mean = known[np.isfinite(points).sum(axis=1).argmax()]
+    for _ in range(3):
+        turns = np.exp(1j * np.angle(known @ mean.conj()))
+        mean = (known / turns[:, None]).mean(axis=0)
+    points /= turns[:, None]
+    return np.stack([points.real, points.imag], axis=-1), float(abs(turns.mean()))
 
 
 def cell_sizes(points: np.ndarray, edges: Sequence[tuple[int, int]] = ()) -> np.ndarray:
@@ -104,7 +122,7 @@ def spanning_tree(
     return [(a, b) for a, b in np.transpose(minimum_spanning_tree(weights).nonzero()).tolist()]
 
 
-def lay_out(shapes: np.ndarray, edges: Sequence[tuple[int, int]]) -> TreeLayout:
+def lay_out(shapes: np.ndarray, edges: Sequence[tuple[int, int]], reported: int) -> TreeLayout:
     """Root the tree at its centre, and fill its long edges with parts."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import breadth_first_order, shortest_path
@@ -126,11 +144,13 @@ def lay_out(shapes: np.ndarray, edges: Sequence[tuple[int, int]]) -> TreeLayout:
         part_of[point] = len(parts)
         parts.append((parent, point, point, 0.0))
     parents, starts, stops, share = map(np.array, zip(*parts, strict=True))
-    return TreeLayout(parents, np.column_stack([starts, stops]), share)
+    return TreeLayout(parents, np.column_stack([starts, stops]), share, reported)
 
 
-def type_count(limbs: np.ndarray, objects: int) -> int:
+def type_count(limbs: np.ndarray, objects: int, rotate: bool) -> int:
     """Choose more types for limbs that swing further, if there are enough objects for them."""
+    if rotate:  # Every object shows every angle, so a few objects suffice.
+        return _TYPES_OF_A_TURN
     swing = np.sqrt(np.nanmean(np.square(limbs - labelled_mean(limbs, 0))[..., :2]))
     return int(np.clip(round(min(6 * swing, objects / 25)), 3, 8))
 

@@ -12,8 +12,8 @@ from dpm.kernels.svm import CELL_SCALE
 from dpm.pose.inference.matcher import OWN_SIZE, TreeMatcher, placements_in, to_pixels
 from dpm.pose.inference.refinement import Patches, joint_features, patches_at, refined
 from dpm.pose.model import POSE_CELL, Parts, Refiner
-from dpm.pose.training.augmentation import Crop, random_view
 from dpm.pose.training.layout import centred, mean_shape
+from dpm.pose.training.views.augmentation import Crop, Symmetry, random_view
 from dpm.runtime.parallel import Workers
 
 ZOOMS = (0.8, 1.0, 1.3)
@@ -28,25 +28,28 @@ _JITTER = 0.3
 def fit_refiners(
     parts: Parts,
     crops: Sequence[Crop],
-    partners: np.ndarray | None,
-    generators: Sequence[Sequence[np.random.Generator]],
+    symmetry: Symmetry,
+    views: int,
     workers: Workers,
+    rng: np.random.Generator,
     advance: Callable[[int], object],
 ) -> Iterator[Refiner]:
     """Yield a refiner of one stage, then of two, and so on.
 
-    `generators` has, for each stage, the random generator of each of its views. A stage learns from
-    new views, so that it meets the real errors of the earlier stages.
+    A stage learns from that many new views, so that it meets the real errors of the earlier stages.
+    A lone keypoint has no shape by which to turn and scale the object, and is not refined.
     """
+    if len(parts.keypoints) == 1:
+        return
     matcher, objects = TreeMatcher(parts), [crop for crop in crops if len(crop.points)]
-    shape = centred(mean_shape(np.array([crop.points[0] for crop in objects])))
+    shape = centred(mean_shape(np.array([crop.points[0] for crop in objects]), symmetry.rotate))
     refiner, stages = None, []
-    for zoom, own in zip(ZOOMS, generators, strict=True):
-        examples, example = [], partial(_example, matcher, refiner, shape * zoom, partners)
-        for each in workers.map(example, zip(cycle(objects), own)):
+    for zoom in ZOOMS:
+        examples, example = [], partial(_example, matcher, refiner, shape * zoom, symmetry)
+        for each in workers.map(example, zip(cycle(objects), rng.spawn(views))):
             examples.append(each)
             advance(1)
-        stages.append((zoom, *_fit_stage(examples, workers)))
+        stages.append((zoom, *_fit_stage(examples, Workers(workers.threads))))
         yield (refiner := Refiner(shape, *map(np.array, zip(*stages, strict=True))))
 
 
@@ -54,22 +57,22 @@ def _example(
     matcher: TreeMatcher,
     earlier: Refiner | None,
     shape: np.ndarray,
-    partners: np.ndarray | None,
+    symmetry: Symmetry,
     job: tuple[Crop, np.random.Generator],
 ) -> tuple[Patches, np.ndarray]:
     """Give the next stage's input for a random view, and the true positions in its frame."""
     crop, rng = job
-    view = random_view(crop, partners, rng)
+    view = random_view(crop, symmetry, rng)
     with borrowed_scratch() as scratch:
-        features = at_own_size(view.pixels, matcher.extractor, scratch)
+        features = at_own_size(view.pixels, matcher.extractor, scratch, view.maps)
         rect = placements_in(features.geometry, OWN_SIZE)
-        _, placement = matcher.best(matcher.appearance(features, OWN_SIZE, rect))
+        _, placement, _ = matcher.best(matcher.appearance(features, OWN_SIZE, rect))
     cells = placement[matcher.parts.keypoints, :2] + (rect.left, rect.top)
     points = to_pixels(cells, features.geometry, OWN_SIZE)
     points += rng.normal(0, _JITTER * POSE_CELL, cells.shape)
     if earlier:
-        points = refined(earlier, matcher.extractor, view.pixels, points)
-    patches = patches_at(view.pixels, points, shape, matcher.extractor)
+        points = refined(earlier, matcher.extractor.plain, view.pixels, points)
+    patches = patches_at(view.pixels, points, shape, matcher.extractor.plain)
     return patches, patches.from_image(view.points[0])
 
 

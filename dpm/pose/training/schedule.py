@@ -1,55 +1,90 @@
-"""The schedule of pose training: parts, refinement, validation, and parts again."""
+"""The schedule of pose training: parts, refinement and validation, and parts again."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from dpm.pose.labelled import PoseLabels
-from dpm.pose.model import PoseModel
-from dpm.pose.training.augmentation import Crop
+from dpm.pose.model import PoseModel, load_model
 from dpm.pose.training.held_out import validated
 from dpm.pose.training.learner import PartLearner
 from dpm.pose.training.refinement import ZOOMS, fit_refiners
+from dpm.pose.training.views.augmentation import Crop
+from dpm.pose.training.views.obstruction import covers_among
 from dpm.runtime.parallel import Workers
 from dpm.runtime.progress import progress_bar
 from dpm.training.calibration.folds import hold_out
 from dpm.training.calibration.near_duplicates import duplicate_groups, thumbnails
+from dpm.training.checkpoint import Checkpoint
 
-# The held-out images join the others for this share of the views.
-_LAST_SHARE = 0.35
+# Each stage learns the parts from this share of the views. The one with none validates, and after
+# it the held-out images join the others.
+_STAGES = (0.35, 0.3, 0, 0.35)
 _MOST_REFINER_VIEWS = 4000
 
 log = logging.getLogger("dpm")
 
 
+@dataclass
+class Run:
+    """All that changes as training goes on, which is what a checkpoint saves."""
+
+    model: PoseModel
+    learner: PartLearner
+
+    def save(self, folder: Path, name: str) -> None:
+        self.model.save(folder / f"{name}.model")
+        self.learner.save(folder, name)
+
+    def load(self, folder: Path, name: str) -> None:
+        self.model = load_model(folder / f"{name}.model")
+        self.learner.load(folder, name)
+
+
 def run_schedule(
-    model: PoseModel,
-    learner: PartLearner,
+    run: Run,
     images: list[PoseLabels],
     crops: list[list[Crop]],
-    partners: np.ndarray | None,
     views: int,
+    seed: int,
     workers: Workers,
-    rng: np.random.Generator,
-) -> PoseModel:
+    checkpoint: Checkpoint | None,
+) -> None:
     """Train without some images, validate on those, and then train on all. `crops` is by image."""
+    held_out = _held_out(images, crops, np.random.default_rng(seed))
+    others = [crop for at, own in enumerate(crops) if at not in held_out for crop in own]
+    everything = [crop for own in crops for crop in own]
+    refiner_views = min(views * 2 // 3, _MOST_REFINER_VIEWS)
+    work = [round(share * views) or refiner_views * len(ZOOMS) for share in _STAGES]
+    if done := checkpoint.resume([run]) if checkpoint else 0:
+        log.info("Resuming after stage %d of %d", done, len(_STAGES))
+    with progress_bar("Training", sum(work), sum(work[:done]), unit="view") as bar:
+        for stage in range(done, len(_STAGES)):
+            # Each stage is seeded anew, so that a resumed run draws what an unbroken one would.
+            rng, learner = np.random.default_rng([seed, stage + 1]), run.learner
+            if _STAGES[stage]:
+                own = everything if stage > _STAGES.index(0) else others
+                learner.fit(own, work[stage], workers, rng, bar.update)
+                log.info("Stage %d/%d: objective %.3f", stage + 1, len(_STAGES), learner.objective)
+                run.model = replace(run.model, parts=learner.parts)
+            else:
+                task = run.model.parts, others, learner.symmetry, refiner_views
+                refiners = fit_refiners(*task, workers, rng.spawn(1)[0], bar.update)
+                unseen, covers = [images[at] for at in sorted(held_out)], covers_among(others)
+                run.model = validated(run.model, refiners, unseen, covers, workers, rng)
+            if checkpoint and stage + 1 < len(_STAGES):
+                checkpoint.save([run], stage + 1)
+            bar.update(sum(work[: stage + 1]) - bar.n)
+
+
+def _held_out(
+    images: list[PoseLabels], crops: list[list[Crop]], rng: np.random.Generator
+) -> set[int]:
+    """Choose among the readable images, so that near-duplicates stay together."""
     readable = [at for at, own in enumerate(crops) if own]
     counts = np.array([[len(images[at].points)] for at in readable])
     pictures = [thumbnails(crops[at][0].pixels, np.empty((0, 4))) for at in readable]
     groups = duplicate_groups(pictures, [images[at].sample.image for at in readable])
-    held_out = {readable[at] for at in hold_out(counts, groups, rng)}
-    training = [crop for at in readable if at not in held_out for crop in crops[at]]
-
-    last, refiner_views = int(views * _LAST_SHARE), min(views * 2 // 3, _MOST_REFINER_VIEWS)
-    with progress_bar("Training", views + refiner_views * len(ZOOMS), unit="view") as bar:
-        learner.fit(training, views - last, workers, rng, bar.update)
-        log.info("Parts: objective %.3f", learner.objective)
-        model = replace(model, parts=learner.parts)
-        # All are drawn now, so that the parts do not depend on how many stages are fitted.
-        generators = [rng.spawn(refiner_views) for _ in ZOOMS]
-        refiners = fit_refiners(model.parts, training, partners, generators, workers, bar.update)
-        model = validated(model, refiners, [images[at] for at in sorted(held_out)], workers)
-        bar.total = bar.n + last
-        learner.fit([crop for own in crops for crop in own], last, workers, rng, bar.update)
-    return replace(model, parts=learner.parts)
+    return {readable[at] for at in hold_out(counts, groups, rng)}

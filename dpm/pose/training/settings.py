@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 from dpm.pose.model import MAX_TYPES
-from dpm.training.settings import check_ranges
+from dpm.training.settings import check_features, check_ranges
 
 
 @dataclass(frozen=True)
 class PoseSettings:
     """The keywords of `dpm.pose.train` that a model file records. None adapts to the data."""
 
+    rotate: bool | None
+    features: str
     types: int | None
     views: int | None
     c: float | None
@@ -20,3 +22,4 @@ class PoseSettings:
 
     def __post_init__(self) -> None:
         check_ranges(self, types=(1, MAX_TYPES), views=(100, 10**6))
+        check_features(self.features)

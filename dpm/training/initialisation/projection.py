@@ -53,9 +53,10 @@ def with_patch_maps(
     budget: float,
     seed: int,
     workers: Workers,
+    patches_across: float = _PATCHES_ACROSS,
 ) -> tuple[Learned, list[TrainingImage]]:
     """Fit an extractor to the images, and give each its maps, in `budget` bytes for all."""
-    weights, finest = network.digest, _finest(images, labels)
+    weights, finest = network.digest, _finest(images, labels, patches_across)
     shuffled = np.random.default_rng(seed).permutation(len(images)).tolist()
     # The basis is fitted to the first images, so those with objects come first.
     order = sorted(shuffled, key=lambda at: not np.isin(labels, images[at].sample.labels).any())
@@ -86,13 +87,13 @@ def with_patch_maps(
     ]
 
 
-def _finest(images: Sequence[TrainingImage], labels: Sequence[str]) -> float:
+def _finest(images: Sequence[TrainingImage], labels: Sequence[str], across: float) -> float:
     """Give the patch size that suits the class with the smallest objects, in unshrunk pixels."""
     sides = (
         np.concatenate([areas(each.positives(label)) ** 0.5 * each.shrink for each in images])
         for label in labels
     )
-    return round(max(min(map(np.median, sides)) / _PATCHES_ACROSS, LEAST_PATCH), 1)
+    return round(max(min(map(np.median, sides)) / across, LEAST_PATCH), 1)
 
 
 def _describe(network: Network, finest: float, image: TrainingImage) -> _Seen:

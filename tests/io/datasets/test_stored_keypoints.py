@@ -24,6 +24,7 @@ def test_coco_points_stay_with_their_boxes_and_are_not_clipped(tmp_path):
     dataset = load_dataset(write_coco_objects(tmp_path, entries, CAT))
     assert dataset.skeletons == {"cat": Skeleton(("nose", "paw", "tail"), ((0, 1), (1, 2)))}
     assert_array_equal(dataset.samples[0].keypoints, [[NOWHERE] * 3, POINTS, [NOWHERE] * 3])
+    assert np.argwhere(dataset.samples[0].hidden).tolist() == [[1, 2]]
 
 
 @pytest.mark.parametrize("bbox", [None, [], [0, 0, 0, 0]])

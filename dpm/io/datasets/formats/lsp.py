@@ -65,13 +65,14 @@ def _parse(path: Path) -> np.ndarray:
 
 
 def _points(joints: np.ndarray) -> np.ndarray:
-    """The (n, 14, 2) joints. Only in the extended set does the third value mean "labelled"."""
+    """The (n, 14, 3) joints. Their flag means "hidden", but "labelled" in the extended set."""
     is_extended = joints.shape[:2] == _EXTENDED
     triples = joints.transpose((2, 0, 1) if is_extended else (2, 1, 0))
     labelled = np.isfinite(triples[..., :2]).all(axis=2)
     if is_extended:
         labelled &= triples[..., 2] != 0
-    return np.where(labelled[..., None], triples[..., :2] - 0.5, np.nan)
+    hidden = (triples[..., 2] == 1) & (not is_extended)
+    return np.where(labelled[..., None], np.dstack([triples[..., :2] - 0.5, hidden]), np.nan)
 
 
 def _read(path: Path, points: np.ndarray, rows: range, findings: Findings) -> Iterator[Annotation]:

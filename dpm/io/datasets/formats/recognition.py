@@ -9,6 +9,7 @@ from dpm.io.datasets.formats.coco.instances import find_coco
 from dpm.io.datasets.formats.create_ml import find_create_ml
 from dpm.io.datasets.formats.cvat.datumaro import find_datumaro
 from dpm.io.datasets.formats.cvat.xml_file import find_cvat
+from dpm.io.datasets.formats.deeplabcut import find_deeplabcut
 from dpm.io.datasets.formats.imglab import find_imglab
 from dpm.io.datasets.formats.label_studio import find_label_studio
 from dpm.io.datasets.formats.lsp import find_lsp
@@ -25,9 +26,12 @@ Finder = Callable[[Tree, Path], Layout | None]
 """Recognises one format in a file, or at the top of a folder."""
 
 # A folder may hold its labels in several formats, and the first that is found is read.
-_FOR_BOXES: list[Finder] = [find_data_yaml, find_imglab, find_voc, find_coco, find_lsp, find_pts]
+_FOR_BOXES: list[Finder] = [
+    *(find_data_yaml, find_imglab, find_voc, find_coco),
+    *(find_lsp, find_pts, find_deeplabcut),
+]
 _FOR_KEYPOINTS: list[Finder] = [
-    *(find_lsp, find_pts, partial(find_coco, keypoints=True)),
+    *(find_lsp, find_pts, find_deeplabcut, partial(find_coco, keypoints=True)),
     *(find_data_yaml, partial(find_imglab, keypoints=True), find_voc),
 ]
 # These give way to the formats above, also when those are in the folders of the splits.
@@ -53,7 +57,7 @@ def find_layout(tree: Tree, path: Path, keypoints: bool = False) -> Layout:
         f"{path}: no data set here, in annotations/, labels/, train/ or any other folder below; "
         "the known formats are VOC XML, COCO JSON, YOLO and Darknet text, CVAT XML, Datumaro, "
         "Label Studio and CreateML JSON, CSV, DOTA and KITTI text, dlib imglab XML, "
-        "LSP's joints.mat and .pts files, each with its images"
+        "DeepLabCut's CSV, LSP's joints.mat and .pts files, each with its images"
     )
 
 

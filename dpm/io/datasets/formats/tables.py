@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 from dpm.io.datasets.annotations import Annotation, Findings, LabelledBox, from_two_corners
 from dpm.io.datasets.formats.label_studio import read_tasks
 from dpm.io.datasets.formats.text.yolo_settings import classes_file_near, read_classes
-from dpm.io.datasets.parsing import class_name, declared_size, number, numbers, read_lines, start_of
+from dpm.io.datasets.parsing import (
+    class_name,
+    declared_size,
+    number,
+    numbers,
+    read_lines,
+    read_table,
+    start_of,
+)
 from dpm.io.datasets.splits import Layout
 from dpm.io.datasets.tree import Tree, image_folders, label_files
 from dpm.io.images import IMAGE_SUFFIXES
@@ -63,16 +71,8 @@ def _header(file: Path) -> _Header | None:
 def _read_csv(tree: Tree, path: Path, findings: Findings) -> Iterator[Annotation]:
     columns, delimiter, skipped = _header(path) or (_COLUMNS, ",", 0)
     with findings.reading(path):
-        lines = (f"{line}\n" for line in read_lines(path)[skipped:])
-        try:
-            rows = list(csv.reader(lines, delimiter=delimiter))
-        except csv.Error as error:
-            raise ValueError(f"not a readable table: {error}") from error
-        records = {
-            at: dict(zip(columns, map(str.strip, row), strict=False))
-            for at, row in enumerate(rows, skipped + 1)
-            if "".join(row).strip()
-        }
+        rows = read_table(path, delimiter, skipped)
+        records = {at: dict(zip(columns, row, strict=False)) for at, row in rows.items()}
         if "annotation_id" in columns and "xmin" not in columns:
             yield from read_tasks(tree, path, map(_with_regions, records.values()), findings)
             return

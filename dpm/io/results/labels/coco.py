@@ -18,7 +18,7 @@ from dpm.io.results.labels.folder import Folder
 from dpm.io.results.labels.ledger import real
 from dpm.structures.detections import Detection, Detections
 from dpm.structures.oriented_boxes import centres_sizes_angles
-from dpm.structures.skeleton import Skeleton
+from dpm.structures.skeleton import SHOWN, Skeleton
 
 _UNLABELLED, _VISIBLE = 0, 2
 
@@ -122,9 +122,9 @@ def _geometry(detection: Detection, width: int, height: int) -> dict[str, Any]:
     if detection.keypoints is not None:
         points = [
             [*rounded([x, y]), _VISIBLE]
-            if 0 <= x <= width and 0 <= y <= height
+            if score >= SHOWN and 0 <= x <= width and 0 <= y <= height
             else [0, 0, _UNLABELLED]
-            for x, y, _ in detection.keypoints
+            for x, y, score in detection.keypoints
         ]
         fields["keypoints"] = [value for point in points for value in point]
         fields["num_keypoints"] = sum(point[2] == _VISIBLE for point in points)

@@ -16,7 +16,7 @@ from dpm.io.datasets.annotations import (
     Annotation,
     Findings,
     LabelledBox,
-    box_around,
+    box_of_keypoints,
     from_corner_and_size,
 )
 from dpm.io.datasets.formats.coco.keypoints import KeypointReader
@@ -176,11 +176,12 @@ def _read_object(
 ) -> LabelledBox:
     bbox = entry.get("bbox")
     if points is not None and (not bbox or bbox == [0, 0, 0, 0]):  # Only points were drawn.
-        box = box_around(points)
+        box = box_of_keypoints(points)
     elif isinstance(bbox, list) and len(bbox) == 4:
         box = from_corner_and_size(*[number(value, 'a value in "bbox"') for value in bbox])
     else:
         raise ValueError(f'"bbox" is {reprlib.repr(bbox)}, not [x, y, width, height]')
     difficult = flag(entry.get("iscrowd"), '"iscrowd"') or flag(entry.get("ignore"), '"ignore"')
-    found = LabelledBox(box, label, difficult, points, segmented)
+    area = entry["area"] if isinstance(entry.get("area"), int | float) else None
+    found = LabelledBox(box, label, difficult, points, segmented, area=area)
     return with_attributes(found, entry["attributes"]) if "attributes" in entry else found

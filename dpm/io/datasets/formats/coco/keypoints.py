@@ -23,7 +23,7 @@ class KeypointReader:
     def read(
         self, entry: dict[str, Any], number: int, category: dict[str, Any], label: str
     ) -> np.ndarray | None:
-        """An annotation's (k, 2) points with NaN where unlabelled, or None if it has none."""
+        """An annotation's `visible_points`, or None if it has none."""
         try:
             return self._read(entry.get("keypoints"), category, label)
         except ValueError as error:
@@ -61,14 +61,18 @@ class KeypointReader:
 
 
 def visible_points(written: Any) -> np.ndarray:
-    """Turn x, y and visibility triples into (k, 2) points, with NaN for a visibility of 0."""
+    """Turn x, y and visibility into (k, 3): x, y and whether the point is hidden.
+
+    A visibility of 0 marks an unlabelled point, which becomes NaN, and 1 marks a hidden one.
+    """
     try:
         triples = np.array(written, float).reshape(-1, 3)
     except (TypeError, ValueError, OverflowError) as error:
         fault = f'"keypoints" is {reprlib.repr(written)}, not x, y and visibility for each point'
         raise ValueError(fault) from error
     labelled = (triples[:, 2] > 0) & np.isfinite(triples).all(axis=1)
-    return np.where(labelled[:, None], triples[:, :2], np.nan)
+    triples[:, 2] = triples[:, 2] == 1
+    return np.where(labelled[:, None], triples, np.nan)
 
 
 def skeleton_edges(written: Any, count: int) -> tuple[tuple[int, int], ...]:

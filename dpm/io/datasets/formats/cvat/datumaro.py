@@ -88,7 +88,7 @@ def _shape(entry: dict[str, Any], label: str, findings: Findings) -> Shape:
                 values = np.column_stack([np.reshape(values, (-1, 2)), flags]).ravel().tolist()
             named = zip(names, visible_points(values).tolist(), strict=True)
             return Keypoints(
-                label, {name: (x, y) for name, (x, y) in named if not np.isnan(x)}, True
+                label, {name: tuple(point) for name, point in named if not np.isnan(point[0])}, True
             )
         case _:
             return None

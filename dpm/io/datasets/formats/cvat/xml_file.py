@@ -136,8 +136,9 @@ def _shape(element: Element) -> Shape:
             return Keypoints.loose(label, _points(element))
         case _:
             shown = [each for each in _skeleton_points(element) if not _is_outside(each)]
-            points = {class_name(_inherited(each, "label")): _points(each)[0] for each in shown}
-            return Keypoints(label, {name: (x, y) for name, (x, y) in points.items()}, True)
+            names = [class_name(_inherited(each, "label")) for each in shown]
+            points = [(*_points(each)[0], each.get("occluded") == "1") for each in shown]
+            return Keypoints(label, dict(zip(names, points, strict=True)), True)
     attributes = {each.get("name"): each.text for each in element.iterchildren("attribute")}
     return with_attributes(
         LabelledBox(box, label), attributes | {"rotation": element.get("rotation")}

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from dpm.features.warp import extent, warp
+from dpm.features.patch_maps import PatchMaps
+from dpm.features.warp import Warp, extent
 from dpm.pose.model import POSE_CELL
 from dpm.pose.training.layout import RADIUS, labelled_mean
 
@@ -26,6 +27,35 @@ class Crop(NamedTuple):
     """(objects, K, 2): the keypoints in pixels. The object that it was cut for comes first."""
     ignored: np.ndarray
     """(m, 4, 2): the corners of objects that have no keypoints."""
+    hidden: np.ndarray
+    """(K,): marks the first object's keypoints that are labelled as hidden."""
+    maps: PatchMaps | None = None
+    """What a network saw, if the features are learned."""
+    cover: tuple[float, ...] = (0, 0, 0, 0)
+    """The x1, y1, x2, y2 of what augmentation has pasted over the pixels."""
+
+    def piece(self, low: np.ndarray, high: np.ndarray, size: np.ndarray) -> "Crop":
+        """Resize the part between two corners to a (width, height) in whole pixels."""
+        box, factor = (*low.tolist(), *high.tolist()), size / (high - low)
+        pixels = Image.fromarray(self.pixels).resize(size.tolist(), Image.Resampling.BICUBIC, box)
+        points, ignored = (self.points - low) * factor, (self.ignored - low) * factor
+        maps = self.maps and self.maps.warped(np.diag(1 / factor), low * factor)
+        return Crop(np.asarray(pixels), points, ignored, self.hidden, maps)
+
+    def in_sight(self, points: np.ndarray) -> np.ndarray:
+        """Mark those of (..., 2) points that are labelled, inside the picture and not covered."""
+        inside = (points >= 0) & (points <= self.pixels.shape[1::-1])
+        covered = (points > self.cover[:2]) & (points < self.cover[2:])
+        return np.logical_and(inside.all(axis=-1), ~covered.all(axis=-1))
+
+
+class Symmetry(NamedTuple):
+    """The transformations after which the object is still the object."""
+
+    partners: np.ndarray | None
+    """(K,): the keypoint that each becomes in a mirror image, or None if there is to be none."""
+    rotate: bool = False
+    """Whether the object may lie at any angle."""
 
 
 class Augmentation(NamedTuple):
@@ -39,10 +69,12 @@ class Augmentation(NamedTuple):
     """The x and y in pixels, which are less than a cell."""
 
     @classmethod
-    def random(cls, mirror: bool, rng: np.random.Generator) -> "Augmentation":
-        turn, zoom = rng.triangular(-1, 0, 1) * _MOST_TURN, _MOST_ZOOM ** rng.uniform(-1, 1)
-        x, y = rng.uniform(0, POSE_CELL, 2)
-        return cls(turn, zoom, mirror and rng.random() < 0.5, (x, y))
+    def random(cls, symmetry: Symmetry, rng: np.random.Generator) -> "Augmentation":
+        turn = (
+            rng.uniform(-np.pi, np.pi) if symmetry.rotate else rng.triangular(-1, 0, 1) * _MOST_TURN
+        )
+        zoom, (x, y) = _MOST_ZOOM ** rng.uniform(-1, 1), rng.uniform(0, POSE_CELL, 2)
+        return cls(turn, zoom, symmetry.partners is not None and rng.random() < 0.5, (x, y))
 
     @property
     def matrix(self) -> np.ndarray:
@@ -62,20 +94,20 @@ class Augmentation(NamedTuple):
         low, high = extent(points[0], _SURROUND * POSE_CELL)
         low = np.maximum(low, frame.min(axis=0)) - self.shift
         size = np.maximum(np.minimum(high, frame.max(axis=0)) - low, 4 * POSE_CELL)
-        pixels = warp(crop.pixels, np.linalg.inv(self.matrix), low, size)
-        return Crop(pixels, points - low, crop.ignored @ self.matrix.T - low)
+        pixels, maps = Warp(np.linalg.inv(self.matrix), low, size).of(crop.pixels, crop.maps)
+        hidden = crop.hidden[partners] if self.mirrored else crop.hidden
+        return Crop(pixels, points - low, crop.ignored @ self.matrix.T - low, hidden, maps)
 
 
-def random_view(crop: Crop, partners: np.ndarray | None, rng: np.random.Generator) -> Crop:
-    """Make a random view of a crop. Without `partners`, an object is never mirrored."""
+def random_view(crop: Crop, symmetry: Symmetry, rng: np.random.Generator) -> Crop:
+    """Make a random view of an object, or of a piece of a background."""
     if len(crop.points):
-        return Augmentation.random(partners is not None, rng).render(crop, partners)
+        return Augmentation.random(symmetry, rng).render(crop, symmetry.partners)
     height, width, _ = crop.pixels.shape
     size = np.minimum(_BACKGROUND_SIDE * 2 ** rng.uniform(-0.7, 0.7), (width, height))
     corner = rng.uniform(0, (width, height) - size)
-    target = np.maximum(size * _BACKGROUND_SIDE / size.max(), 16).astype(int).tolist()
-    piece = Image.fromarray(crop.pixels).resize(target, box=(*corner, *corner + size))
-    return crop._replace(pixels=np.asarray(piece))
+    target = np.maximum(size * _BACKGROUND_SIDE / size.max(), 16).astype(int)
+    return crop.piece(corner, corner + size, target)
 
 
 def cut_out(whole: Crop, cell_size: float) -> Crop:
@@ -85,9 +117,4 @@ def cut_out(whole: Crop, cell_size: float) -> Crop:
     low, high = extent(whole.points[0], 2 * _SURROUND * cell_size)
     low = np.clip(np.maximum(low, middle - most), 0, (width - 1, height - 1))
     high = np.clip(np.minimum(high, middle + most), low + 1, (width, height))
-    size = np.ceil((high - low) * POSE_CELL / cell_size).astype(int)
-    resized = Image.fromarray(whole.pixels).resize(
-        size.tolist(), Image.Resampling.BICUBIC, (*low.tolist(), *high.tolist())
-    )
-    factor = size / (high - low)
-    return Crop(np.asarray(resized), (whole.points - low) * factor, (whole.ignored - low) * factor)
+    return whole.piece(low, high, np.ceil((high - low) * POSE_CELL / cell_size).astype(int))
