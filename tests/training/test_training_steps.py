@@ -13,6 +13,7 @@ from dpm.detection.matches import Regions, regions_of
 from dpm.detection.scales import ScaleRange, SizeRange
 from dpm.detection.tasks import tasks
 from dpm.features.extractor import HOG
+from dpm.features.learned.extractor import Learned, Projection
 from dpm.features.pyramid import Features
 from dpm.features.warp import warp
 from dpm.io.datasets.dataset import Sample
@@ -46,9 +47,9 @@ def mirrored_model(rng, **options):
     return with_views(model, list(model.components), mirror=True)
 
 
-def every_block(image, matcher, steps):
+def every_block(image, matcher, steps, maps=None):
     for images, jobs in tasks(image, {matcher: ScaleRange.of(matcher.model, SizeRange())}, steps):
-        features = Features(images, matcher.extractor, Scratch())
+        features = Features(images, matcher.extractor, Scratch(), maps)
         for scale, rect, _ in jobs:
             for _, block in score_block(features, scale, rect, {matcher: -np.inf}):
                 yield features, scale, block
@@ -77,6 +78,29 @@ def test_a_vector_times_the_weights_is_the_score(rng, options):
         seen |= {(scale.bias, c) for c in component}
     assert {bias for bias, _ in seen} == {0, 1}
     assert {c for _, c in seen} == {0, 1, 2, 3}
+
+
+def test_learned_channels_are_typical_in_a_vectors_padding_and_score_the_same(rng):
+    axes = np.vstack([rng.normal(0, 0.002, (16, 32)), np.full(32, 0.45)]).astype(np.float32)
+    projection = Projection(np.zeros(1072), np.zeros((1072, 16)), axes)
+    extractor = Learned("mobilenet", "0" * 64, 20, projection)
+    maps = projection.maps((rng.integers(-50, 50, (6, 8, 16), np.int8),), 100, 90)
+    wider = [
+        replace(each, root=extractor.widened(each.root), parts=extractor.widened(each.parts))
+        for each in (model := mirrored_model(rng)).components
+    ]
+    model = replace(model, components=tuple(wider), extractor=extractor)
+    encoding = Encoding(model, mirror=True)
+    weights = rng.normal(0, 0.01, (2, len(encoding.lower_bound)))
+    weights[:, encoding.width : -3 : 2] = 0.03
+    matcher = Matcher(encoding.decode(model, list(weights)))
+    for features, scale, block in every_block(random_image(rng, 90, 100), matcher, [3], maps):
+        matches = matcher.trace(block, block.roots, block.scores)
+        cells, extras, _, _, component, _ = encoding.examples(matches, features, scale, None)
+        products = np.hstack([cells / 127, extras]) * weights[component // 2]
+        np.testing.assert_allclose(products.sum(axis=1), matches.score, atol=0.012)
+        each = cells.reshape(-1, 64)
+        assert each[:, 31].any() and each[:, 32:].any() and not each[each[:, 31] > 0, 32:].any()
 
 
 def test_a_turned_vector_times_the_weights_is_the_score(rng):

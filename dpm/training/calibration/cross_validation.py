@@ -24,8 +24,6 @@ UNCALIBRATED = (1.0, 0.0)
 # No more folds are searched once each class has this many objects in them, or at this many images.
 _ENOUGH_OBJECTS, _MOST_IMAGES = 100, 1000
 _ENOUGH_IMAGES = 150
-# A larger set is searched by the fast search, which then repays the time of compiling it.
-_FEW_IMAGES = 30
 
 
 def out_of_fold_detections(step: Round, folds: Folds, everywhere: bool) -> dict[int, Detections]:
@@ -51,10 +49,9 @@ def _search_fold(step: Round, folds: Folds, fold: int) -> Iterator[tuple[int, De
         lambda learner: learner.model_without(lambda *boxes: folds.of_boxes(*boxes) == fold),
         step.learners,
     )
+    # The fast search would miss weak windows that the verifier lifts, and counts would run high.
     detector = Detector(
-        [replace(model, calibration=UNCALIBRATED) for model in models],
-        step.workers.threads,
-        fast=len(step.images) > _FEW_IMAGES,
+        [replace(model, calibration=UNCALIBRATED) for model in models], step.workers.threads
     )
     pieces = ((step.images[index], folds.region(index, fold)) for index in chosen)
     # One image alone is shared among the threads.

@@ -67,6 +67,8 @@ class Design:
     angles: FirstAngles | None
     any_way: bool
     """Whether the object lies at any angle, although the model does not rotate."""
+    elastic: bool
+    """Whether its altered copies are stretched much further than usual."""
 
     @property
     def outline(self) -> Outline | None:
@@ -102,6 +104,9 @@ def design(
     if distinct < _FEW_BOXES:
         limits = limits[0], min(limits[1], ROOT_AREAS[0])
     count = settings.components or 1 + int(np.searchsorted(BOXES_FOR_COMPONENTS, distinct))
+    # A network knows an object however it is stretched, so copies can stand in for other shapes.
+    elastic = settings.features != "hog" and count == 1 and not settings.components
+    count += elastic
     aspects = _aspects(boxes)
     # Boxes of one fixed shape leave fewer distinct cuts, and so fewer components.
     cuts = np.unique(np.quantile(aspects, np.arange(count) / count, method="higher"))[1:]
@@ -124,6 +129,7 @@ def design(
         mirror=mirror,
         angles=angles,
         any_way=any_way,
+        elastic=elastic,
     )
 
 

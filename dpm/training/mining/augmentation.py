@@ -12,7 +12,7 @@ from dpm.training.initialisation.design import Design
 
 TURN = 15.0
 """The largest turn of an upright object's copy, in degrees."""
-ZOOM, STRETCH = 0.12, 0.12
+ZOOM, STRETCH, ELASTIC_STRETCH = 0.12, 0.12, 0.4
 """The largest changes of size and of aspect ratio, as natural logarithms."""
 GAMMA, TINT = 0.3, 0.08
 """The largest changes of the lighting, for all colours and for each, as natural logarithms."""
@@ -38,7 +38,8 @@ def alteration(
     """
     cell, [box] = CELL << octave, region.boxes
     zoom, stretch, turn = rng.uniform(-1, 1, 3)
-    scaling = cell / cell_size * np.exp(ZOOM * zoom + STRETCH * np.array([stretch, -stretch]) / 2)
+    stretch *= ELASTIC_STRETCH if design.elastic else STRETCH
+    scaling = cell / cell_size * np.exp(ZOOM * zoom + np.array([stretch, -stretch]) / 2)
     margins = (_SURROUNDINGS + rng.random((2, 2))) * cell * [[-1], [1]]
     if region.corners is None:
         extent, degrees = scaling * sizes(box), 0.0

@@ -36,6 +36,7 @@ class Encoding:
         self.width = self._root_start + max(view.root.size for view in self.views)
         # Taking off a typical cell changes only the bias, and lets the solver converge far sooner.
         self._centre, self._gain = model.extractor.typical_cell, model.extractor.gains
+        self._learned = slice(model.extractor.plain.channels, None)
         bounds = springs.lower_bounds(len(self.views[0].parts), LEAST_STIFFNESS)
         extras = len(bounds) + OCTAVE_BIASES + 1
         self.widths = Widths(self.width, extras, 1 + extras)
@@ -63,6 +64,12 @@ class Encoding:
         cut(scale.roots, matches.root[:, None], shapes, self._root_start)
         if self._root_start:
             cut(scale.parts, matches.parts, np.full((count, 2), PART_SIZE), 0)
+
+        # Learned channels are far from typical in the padding, which would make the picture's edge
+        # the easiest thing to learn. So examples have typical ones there, and `_decode` makes up.
+        each = cells.reshape(-1, self.model.extractor.channels)
+        if each[:, self._learned].size:
+            each[each[:, self.model.extractor.truncation] > 0, self._learned] = 0
 
         shifts = 2 * matches.root[:, None] + 1 + self._anchors[matches.component] - matches.parts
         shifts[mirrored, :, 0] *= -1
@@ -117,5 +124,8 @@ class Encoding:
         parts = parts.reshape(view.parts.shape) * self._gain
         bias = constant * springs.BIAS_FEATURE
         offset = bias - self.typical_response(root) - self.typical_response(parts)
+        for filters in (root, parts):
+            in_padding = filters[..., self._learned] @ self._centre[self._learned]
+            filters[..., self.model.extractor.truncation] += in_padding
         deformation = springs.coefficients(costs)
         return replace(view, root=root, parts=parts, deformation=deformation, bias=octaves + offset)
