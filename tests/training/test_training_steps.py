@@ -85,9 +85,10 @@ def test_learned_channels_are_typical_in_a_vectors_padding_and_score_the_same(rn
     projection = Projection(np.zeros(1072), np.zeros((1072, 16)), axes)
     extractor = Learned("mobilenet", "0" * 64, 20, projection)
     maps = projection.maps((rng.integers(-50, 50, (6, 8, 16), np.int8),), 100, 90)
+    model = mirrored_model(rng)
     wider = [
         replace(each, root=extractor.widened(each.root), parts=extractor.widened(each.parts))
-        for each in (model := mirrored_model(rng)).components
+        for each in model.components
     ]
     model = replace(model, components=tuple(wider), extractor=extractor)
     encoding = Encoding(model, mirror=True)
