@@ -63,7 +63,7 @@ class Plan(NamedTuple):
 
 # A model that runs alone spends most of its time on features, so it searches fewer steps, and each
 # more thoroughly. If it votes, it needs more of each object's windows.
-_TOGETHER = Plan((0, 3, 5, 8), 1.8, 3.0, -0.5, 6)
+_TOGETHER = Plan((0, 3, 5, 8), 2.2, 4.0, -0.65, 12)
 _ALONE = Plan((0, 4, 7), 2.5, 2.0, -0.4, 2)
 _ALONE_VOTING = Plan((0, 4, 7), 5.0, 4.0, -0.7, 6)
 
