@@ -3,7 +3,7 @@
 It is kernel ridge regression, with a sample of the boxes as its basis (the Nyström method).
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -26,6 +26,8 @@ from dpm.training.rounds import Round
 
 # A verifier keeps up to this many examples, and as few as the first in a set of many classes.
 _EXAMPLES, _EXAMPLES_IN_ALL = (600, 1200), 3600
+# It is fitted to at most this many boxes, so that crowded sets stay within the memory budget.
+_MOST_FITTED = 8000
 # A class gets about this many shaken boxes, within these limits for each object.
 _SHAKEN, _SHAKEN_AN_OBJECT = 1200, (2, 40)
 # The sides of a shaken box move by up to this share of its size, as a standard deviation.
@@ -158,31 +160,36 @@ def _boxes(
 def _fitted(
     boxes: Boxes, fold: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[Verifier, np.ndarray]:
-    """Fit qualities and shifts. Also give each box's verdict from a fit without its fold."""
+    """Fit qualities and shifts. Also give each detection's verdict from a fit without its fold."""
     # Good boxes are the likelier examples, since they must be told apart most finely.
     priority = rng.exponential(size=len(fold)) / (_WRONG + np.nan_to_num(boxes.overlap))
-    chosen = np.argsort(priority)[:count]
-    examples = boxes.description[chosen]
+    ranking = np.argsort(priority)
+    examples, rows = boxes.description[ranking[:count]], ranking[:_MOST_FITTED]
     width = (examples.var(axis=0, dtype=np.float32).sum() / _SHARPNESS + 1) ** 0.5
-    blank = Verifier(examples, np.zeros((len(chosen), 5)), np.array([width, 1, 0]))
-    kernel = blank.likeness(boxes.description).astype(np.float64)
-    penalty = _RIDGE * kernel[chosen] + 1e-4 * np.eye(len(chosen))
-    quality = np.interp(boxes.overlap, (_WRONG, _RIGHT), (0, 1))[:, None]
+    blank = Verifier(examples, np.zeros((len(examples), 5)), np.array([width, 1, 0]))
+    kernel, overlap = blank.likeness(boxes.description[rows]), boxes.overlap[rows]
+    penalty = _RIDGE * kernel[: len(examples)].astype(np.float64) + 1e-4 * np.eye(len(examples))
+    quality, names = np.interp(overlap, (_WRONG, _RIGHT), (0, 1))[:, None], np.unique(fold)
 
-    def regression(rows: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        own = kernel[rows]
-        left, right = own.T @ own + penalty, own.T @ targets[rows]
-        held_out = np.empty_like(targets)
-        for members in (fold == each for each in np.unique(fold)):
-            own = kernel[rows & members]
-            rest = left - own.T @ own, right - own.T @ targets[rows & members]
-            held_out[members] = kernel[members] @ linalg.cho_solve(
-                linalg.cho_factor(rest[0]), rest[1]
-            )
-        return linalg.cho_solve(linalg.cho_factor(left), right), held_out
+    def regression(used: np.ndarray, targets: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the weights from all folds, and then those without each fold."""
 
-    fits = regression(boxes.overlap >= 0, quality), regression(boxes.overlap > _NEAR, boxes.shift)
-    weights, held_out = map(np.hstack, zip(*fits, strict=True))
+        def products(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            own = kernel[chosen].astype(np.float64)
+            return own.T @ own, own.T @ targets[chosen]
+
+        left, right = products(used)
+        for out in (np.zeros_like(used), *(fold[rows] == name for name in names)):
+            less_left, less_right = products(used & out)
+            factor = linalg.cho_factor(left - less_left + penalty)
+            yield linalg.cho_solve(factor, right - less_right)
+
+    fits = regression(overlap >= 0, quality), regression(overlap > _NEAR, boxes.shift[rows])
+    weights, *without = map(np.hstack, zip(*fits, strict=True))
+    held_out = np.zeros((len(fold), 5))
+    for name, own in zip(names, without, strict=True):
+        members = (fold == name) & ~np.isnan(boxes.evidence)
+        held_out[members] = blank.likeness(boxes.description[members]) @ own.astype(np.float32)
     return replace(blank, weights=weights), held_out
 
 
