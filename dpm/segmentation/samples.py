@@ -8,6 +8,7 @@ import numpy as np
 from dpm.detection.exact.search import ExactSearch
 from dpm.detection.matches import Matches
 from dpm.detection.postprocessing import predict_boxes
+from dpm.features.learned.sight import Sight
 from dpm.io.datasets.dataset import Sample
 from dpm.model.star import Model
 from dpm.segmentation.model import with_margin
@@ -51,8 +52,11 @@ def mask_examples(
     boxes, steps = sample.boxes[rows] / image.shrink, (np.arange(GRID) + 0.5) / GRID
     sides = [(pixels, boxes, False), (pixels[:, ::-1], mirrored(boxes, width), True)]
     mirror = model.training.get("mirror", model.training.get("settings", {}).get("mirror", True))
+    maps = model.extractor.patch_maps(Sight(pixels))
     for seen, own, flipped in sides if mirror else sides[:1]:
-        (matches,) = search.find(np.ascontiguousarray(seen), [_LEAST_SCORE], 1)
+        if maps and flipped:
+            maps = maps.warped(np.diag([-1, 1]), np.array([-width, 0]))
+        (matches,) = search.find(np.ascontiguousarray(seen), [_LEAST_SCORE], 1, maps)
         for at, component, box, parts in _best_on(own, model, matches, (width, height)):
             x1, y1, x2, y2 = clipped(with_margin(box), width, height)
             x, y = x1 + steps * (x2 - x1), y1 + steps * (y2 - y1)

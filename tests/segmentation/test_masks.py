@@ -64,6 +64,15 @@ def test_a_few_outlines_teach_masks(folder):
     assert "pixel IoU" in run(*arguments, "--fast").stdout
 
 
+def test_a_model_of_learned_features_has_masks_too(folder, tmp_path):
+    model = dpm.train(
+        trees(tmp_path, 8, seed=0, segmented=4), "tree", features="mobilenet", parts=1
+    )
+    model.save(path := tmp_path / "tree.npz")
+    figures = json.loads(run("evaluate", folder / "test", "-m", path, "--masks", "--json").stdout)
+    assert figures["classes"]["tree"]["iou"] > 0.8
+
+
 def test_masks_are_added_without_retraining(folder, tmp_path):
     trained = dpm.load_model(folder / "tree.npz")
     replace(trained, masks=None).save(bare := tmp_path / "bare.npz")

@@ -1,6 +1,7 @@
 import pickle
 from dataclasses import replace
 
+import distributed
 import numpy as np
 import pytest
 
@@ -67,6 +68,16 @@ def test_training_runs_the_network_once_an_image(tmp_path, runs, options):
     [sample] = constellations(tmp_path / "unseen", 1, seed=3)
     found = dpm.Detector(model).detect(sample.read(), -1)
     assert iou(found.xyxy[:4], sample.boxes).max() > 0.5
+
+
+def test_a_cluster_and_a_video_give_the_same_boxes(folder, unseen):
+    frames, local = [sample.read() for sample in unseen][:2], dpm.Detector(folder / "models")
+    options = {"processes": False, "n_workers": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with distributed.LocalCluster(protocol="tcp", **options) as cluster:
+        remote = dpm.Detector(folder / "models", scheduler=cluster.scheduler_address)
+        for found, frame in zip(remote.detect_frames(frames), frames, strict=True):
+            assert len(found)
+            np.testing.assert_allclose(found.xyxy, local.detect(frame).xyxy, atol=1e-3)
 
 
 def test_a_model_is_shown_and_mapped(folder, unseen):
