@@ -101,7 +101,7 @@ def proposed(search, scores, components, xs, side):
 
 def test_each_model_proposes_its_best_windows_and_all_likely_objects():
     search = FastSearch([random_model(np.random.default_rng(0))] * 2, SizeRange())
-    search._plan, xs = search._plan._replace(proposals=2), np.arange(0, 48, 8)
+    search._plan, xs = search._plan._replace(proposals=2, likely=-0.5), np.arange(0, 48, 8)
     scores, components = [-0.9, -0.6, -0.8, -0.7, -1.0, -1.1], [0, 1, 1, 0, 3, 2]
     assert proposed(search, scores, components, xs, 447) == [-0.6, -0.7, -1.0]
     assert proposed(search, scores, components, xs, 894) == [-0.6, -0.7, -0.8, -0.9, -1.0]
