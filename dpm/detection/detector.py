@@ -82,6 +82,8 @@ class Detector(BaseDetector):
         self._sets = complete_sets(self.models) if context else []
         self._close_ups = {model: CloseUp(model) for model in self.models}
         self._most_parts = max(model.part_count for model in self.models)
+        self._any_rotates = any(model.rotate for model in self.models)
+        self._any_grammar = any(model.grammar for model in self.models)
 
     @property
     def uses_context(self) -> bool:
@@ -174,13 +176,13 @@ class Detector(BaseDetector):
         soft = model.soft_suppression and not by_score
         selection = select(model, candidates, size, overlap, soft)
         matches, boxes, evidence, corners = verified(model, selection, picture, maps, overlap)
-        if corners is None and any(each.rotate for each in self.models):
+        if corners is None and self._any_rotates:
             corners = corners_of_upright(boxes)
         parts = np.full((len(boxes), self._most_parts, 4), np.nan)
         parts[:, : matches.parts.shape[1]] = matches.part_boxes()
         if model.grammar:
             parts[~has_area(clipped(parts, *size))] = np.nan
-        seen = ~np.isnan(parts[..., 0]) if any(each.grammar for each in self.models) else None
+        seen = ~np.isnan(parts[..., 0]) if self._any_grammar else None
         score, label = matches.score.astype(np.float64), np.full(len(boxes), model.label)
         confidence = model.confidence(evidence)
         found = Detections(
@@ -195,5 +197,5 @@ class Detector(BaseDetector):
             seen=seen,
         )
         # A network knows an object without its surroundings, and is run only once.
-        second_look = model.voting and model.extractor.plain is model.extractor
+        second_look = model.voting and not model.extractor.learned
         return self._close_ups[model].reconsidered(found, pixels) if second_look else found

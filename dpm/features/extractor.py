@@ -68,6 +68,11 @@ class Extractor(ABC):
         """The extractor of those channels that need no network."""
         return self
 
+    @property
+    def learned(self) -> bool:
+        """Whether some of the channels come from a network."""
+        return self.plain is not self
+
     def check_available(self) -> None:  # noqa: B027 (most extractors need nothing)
         """Raise a `DpmError` if this machine lacks something that the features need."""
 

@@ -50,7 +50,7 @@ class Features:
         scratch: Scratch,
         maps: PatchMaps | None = None,
     ) -> None:
-        assert maps or extractor.plain is extractor, "learned features need the picture's maps"
+        assert maps or not extractor.learned, "learned features need the picture's maps"
         self._maps = maps
         self.images, self.geometry = images, images.geometry
         self.extractor, self.scratch = extractor, scratch

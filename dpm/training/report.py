@@ -45,10 +45,7 @@ def report(learner: Learner, images: list[TrainingImage]) -> None:
             "If only some of the objects are labelled, train with --partial",
             label,
         )
-    if (
-        record["held_out_ap"] < _WEAK_AP
-        and learner.model.extractor.plain is learner.model.extractor
-    ):
+    if record["held_out_ap"] < _WEAK_AP and not learner.model.extractor.learned:
         log.info("%s: `--features dinov2` or `--features mobilenet` may do much better", label)
     _count_unused(learner, images)
     if learner.guesses:

@@ -30,7 +30,9 @@ def run_schedule(
     checkpoint: Checkpoint | None,
 ) -> None:
     """Train and calibrate each learner's model."""
-    stages = schedule(len(images), bool(images[0].maps), np.random.default_rng(settings.seed))
+    stages = schedule(
+        len(images), learners[0].model.extractor.learned, np.random.default_rng(settings.seed)
+    )
     work = [len(images) + sum(map(len, stage.batches)) for stage in stages]
     work[-1] += min(len(images), 1000)
     if done := checkpoint.resume(learners) if checkpoint else 0:

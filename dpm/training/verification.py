@@ -105,7 +105,7 @@ def _learn(
 
     count = int(np.clip(_EXAMPLES_IN_ALL / len(step.learners), *_EXAMPLES))
     verifier, held_out = _fitted(boxes, folds.of_boxes(image, boxes.box), count, step.rng)
-    usual = _USUAL_LEARNED_WORTH if step.images[0].maps else _USUAL_WORTH
+    usual = _USUAL_LEARNED_WORTH if model.extractor.learned else _USUAL_WORTH
     detections = Boxes(*(column[detected] for column in boxes))
     scaling, constants = _blend(detections, held_out[detected], usual)
     verifier = Verifier(

@@ -49,7 +49,7 @@ def _search_fold(step: Round, folds: Folds, fold: int) -> Iterator[tuple[int, De
         lambda learner: learner.model_without(lambda *boxes: folds.of_boxes(*boxes) == fold),
         step.learners,
     )
-    # The fast search would miss weak windows that the verifier lifts, and counts would run high.
+    # The cut is set for the default search, and the fast one would miss weak windows.
     detector = Detector(
         [replace(model, calibration=UNCALIBRATED) for model in models], step.workers.threads
     )

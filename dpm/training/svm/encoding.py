@@ -67,8 +67,8 @@ class Encoding:
 
         # Learned channels are far from typical in the padding, which would make the picture's edge
         # the easiest thing to learn. So examples have typical ones there, and `_decode` makes up.
-        each = cells.reshape(-1, self.model.extractor.channels)
-        if each[:, self._learned].size:
+        if self.model.extractor.learned:
+            each = cells.reshape(-1, self.model.extractor.channels)
             each[each[:, self.model.extractor.truncation] > 0, self._learned] = 0
 
         shifts = 2 * matches.root[:, None] + 1 + self._anchors[matches.component] - matches.parts
